@@ -1,0 +1,40 @@
+version: "2"
+run:
+  build-tags: [shared, clients, e2e, faults]
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - durationcheck
+    - errorlint
+    - gocognit
+    - gocritic
+    - intrange
+    - misspell
+    - nilnesserr
+    - nolintlint
+    - revive
+    - rowserrcheck
+    - unconvert
+    - usestdlibvars
+    - usetesting
+  settings:
+    errcheck:
+      exclude-functions: [(*database/sql.Tx).Rollback, (net/http.ResponseWriter).Write, io.WriteString]
+    gocognit:
+      min-complexity: 30
+    misspell:
+      ignore-rules: [spelt, misspelt]
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - {linters: [revive], text: "^exported: exported (method|const)"}
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [checkrein.dev/checkrein]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,84 @@
+package guard
+
+import "encoding/json"
+
+// Limits on the body of a request.
+const (
+	MaxBodyBytes = 4 << 20
+	MaxDepth     = 64
+	MaxDigits    = 100
+	MaxExponent  = 400
+)
+
+// Call is a tool call that an agent proposes to run.
+type Call struct {
+	Tool string `json:"tool"`
+	// Args is a JSON object. It is kept as text so that numbers stay exact.
+	Args    json.RawMessage   `json:"args,omitempty"`
+	Session string            `json:"session,omitempty"`
+	User    string            `json:"user,omitempty"`
+	Labels  map[string]string `json:"labels,omitempty"`
+	Context Context           `json:"context,omitzero"`
+
+	// IdempotencyKey makes a resend of an allowed call return the same decision, counted once. It travels as a header.
+	IdempotencyKey string `json:"-"`
+	// ConfirmsLocally says that the caller asks its user itself. A call that needs only the user's consent is then
+	// answered Confirm with no hold, and counts toward limits as if it ran. It travels as a header.
+	ConfirmsLocally bool `json:"-"`
+}
+
+// Headers that carry the fields of a Call which are not in its body.
+const (
+	HeaderIdempotencyKey = "Idempotency-Key"
+	// HeaderConfirm has the value "local" when Call.ConfirmsLocally is set.
+	HeaderConfirm = "Checkrein-Confirm"
+)
+
+// Context is what led to a call. It is the caller's own claim.
+type Context struct {
+	// UserMessages are the user's messages, oldest first.
+	UserMessages []string `json:"userMessages,omitempty"`
+	// AgentMessage is what the agent last told the user.
+	AgentMessage string `json:"agentMessage,omitempty"`
+	// ContentRead is untrusted text that the agent has read since the newest user message, oldest first.
+	ContentRead []string `json:"contentRead,omitempty"`
+	// History lists earlier tool calls, oldest first.
+	History []Step `json:"history,omitempty"`
+	// Records are business records that rules check the call against, by name.
+	Records map[string]json.RawMessage `json:"records,omitempty"`
+	// Cwd is the directory in which the tool runs.
+	Cwd string `json:"cwd,omitempty"`
+}
+
+// Step is an earlier tool call.
+type Step struct {
+	Tool   string          `json:"tool"`
+	Args   json.RawMessage `json:"args,omitempty"`
+	Result json.RawMessage `json:"result,omitempty"`
+}
+
+// Outcome reports what was really run after a decision.
+type Outcome struct {
+	Status OutcomeStatus `json:"status"`
+	// Args are the arguments that the tool got. If they differ from those decided on, the decision is flagged.
+	Args  json.RawMessage `json:"args,omitempty"`
+	Error string          `json:"error,omitempty"`
+}
+
+// OutcomeStatus says how a tool call ended.
+type OutcomeStatus string
+
+// The ends of a tool call.
+const (
+	Succeeded OutcomeStatus = "succeeded"
+	// Failed means that the call had no effect. From an authorized executor it gives the call's charges back.
+	Failed OutcomeStatus = "failed"
+)
+
+// OutcomeResult is what the guard made of an Outcome.
+type OutcomeResult struct {
+	// Mismatch is set when what ran is not what was allowed.
+	Mismatch bool `json:"mismatch"`
+	// Refunded is set when the call no longer counts toward limits.
+	Refunded bool `json:"refunded"`
+}

@@ -1,0 +1,63 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Condition types. Ready, Reconciling and Stalled follow kstatus.
+const (
+	// ConditionReady is true when the resource works and every replica holds its current generation.
+	ConditionReady = "Ready"
+	// ConditionReconciling is true while some replica is behind.
+	ConditionReconciling = "Reconciling"
+	// ConditionStalled is true when the resource cannot work until someone edits it or its neighbours.
+	ConditionStalled = "Stalled"
+)
+
+// Reasons that conditions give.
+const (
+	ReasonLoaded         = "Loaded"
+	ReasonReplicasBehind = "ReplicasBehind"
+	ReasonNoReplicas     = "NoReplicas"
+	ReasonInvalid        = "Invalid"
+	ReasonConflicted     = "Conflicted"
+	ReasonPolicyNotFound = "PolicyNotFound"
+	ReasonPolicyBroken   = "PolicyBroken"
+)
+
+// Status says whether a resource works and which replicas have loaded it.
+type Status struct {
+	// ObservedGeneration is the generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// Conditions has Ready, and Reconciling or Stalled while they are true.
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=8
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// Loaded counts the replicas that hold the current generation, such as "2 of 3".
+	// +optional
+	Loaded string `json:"loaded,omitempty"`
+
+	// Replicas lists the live replicas and what each holds.
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=64
+	// +optional
+	Replicas []ReplicaStatus `json:"replicas,omitempty"`
+
+	// Warnings lists what works but is probably not meant, such as a family that does not exist.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// ReplicaStatus is one replica's copy of a resource.
+type ReplicaStatus struct {
+	// Name is the replica's Pod.
+	Name string `json:"name"`
+	// Generation is the last generation that the replica is known to hold; 0 if none.
+	Generation int64 `json:"generation"`
+}
