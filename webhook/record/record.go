@@ -1,0 +1,153 @@
+// Package record holds the types that the engine, the store and the operator's tools exchange.
+package record
+
+import (
+	"encoding/json"
+	"time"
+
+	"checkrein.dev/checkrein/api/guard"
+)
+
+// Caller is the authenticated workload behind a call.
+type Caller struct {
+	Namespace      string `json:"namespace"`
+	ServiceAccount string `json:"serviceAccount"`
+	Pod            string `json:"pod,omitempty"`
+}
+
+// Workload is "namespace/serviceAccount". Holds, sessions and totals belong to it, so they outlive a Pod.
+func (c Caller) Workload() string { return c.Namespace + "/" + c.ServiceAccount }
+
+// Username is the caller's name in Kubernetes RBAC.
+func (c Caller) Username() string {
+	return "system:serviceaccount:" + c.Namespace + ":" + c.ServiceAccount
+}
+
+// Record is a decision with everything behind it. All of its text is redacted.
+type Record struct {
+	ID     string    `json:"id"`
+	Time   time.Time `json:"time"`
+	Caller Caller    `json:"caller"`
+
+	Tool    string            `json:"tool"`
+	Args    json.RawMessage   `json:"args,omitempty"`
+	Session string            `json:"session,omitempty"`
+	User    string            `json:"user,omitempty"`
+	Labels  map[string]string `json:"labels,omitempty"`
+	// Context is a guard.Context, joined with the session's where the rules or a reviewer need that.
+	Context json.RawMessage `json:"context,omitempty"`
+	// Redacted lists the paths, such as args.card or context.userMessages.0, whose value is not the original.
+	Redacted []string `json:"redacted,omitempty"`
+	// Digest is a keyed digest of the workload, the tool and the original arguments.
+	Digest string `json:"digest,omitempty"`
+
+	// Family is empty for a tool that no family covers.
+	Family       string `json:"family,omitempty"`
+	FamilyDigest string `json:"familyDigest,omitempty"`
+	SideEffects  string `json:"sideEffects,omitempty"`
+
+	Mode guard.Mode `json:"mode"`
+	// Verdict is what the caller was told or, in shadow, what enforce would have told it.
+	Verdict guard.Verdict `json:"verdict"`
+	// Reasons are all objections, strictest first. A call that an approval released keeps those that were approved.
+	Reasons []Reason `json:"reasons,omitempty"`
+	// Unjudged says why a shadow call never reached Jev. Verdict then rests on the exact checks alone.
+	Unjudged string `json:"unjudged,omitempty"`
+	// Policies has a result for each policy that applied, shadow ones too.
+	Policies []PolicyResult `json:"policies,omitempty"`
+	// Requests lists what was sent to Jev for this call.
+	Requests []JevRequest `json:"requests,omitempty"`
+
+	// Approval is the id of the hold that this call opened, met or spent.
+	Approval string `json:"approval,omitempty"`
+	// Resend is set when the call met an earlier hold, so that it is no new evidence.
+	Resend bool `json:"resend,omitempty"`
+	// Micros is how long deciding took, without the commit.
+	Micros int64 `json:"micros"`
+
+	// Outcome and Label come later, and the store joins them in.
+	Outcome *Outcome `json:"outcome,omitempty"`
+	Label   *Label   `json:"label,omitempty"`
+}
+
+// Layer is the part of the engine from which a reason comes.
+type Layer string
+
+// The layers, in the order in which a call meets them.
+const (
+	// LayerGuard is Checkrein's own state: not loaded, stale, unable to record, or full of holds.
+	LayerGuard      Layer = "guard"
+	LayerKillSwitch Layer = "killSwitch"
+	LayerFamily     Layer = "family"
+	LayerSchema     Layer = "schema"
+	LayerRequires   Layer = "requires"
+	LayerFloor      Layer = "floor"
+	LayerLimit      Layer = "limit"
+	LayerJudge      Layer = "judge"
+	LayerApproval   Layer = "approval"
+)
+
+// Reason is an objection as operators see it. Agents see only its Public part.
+type Reason struct {
+	Verdict guard.Verdict `json:"verdict"`
+	Layer   Layer         `json:"layer"`
+	Policy  string        `json:"policy,omitempty"`
+	Rule    string        `json:"rule,omitempty"`
+	Message string        `json:"message"`
+	// Detail may hold probabilities, thresholds and totals.
+	Detail string `json:"detail,omitempty"`
+	// Error is set where the layer could not decide, and the verdict is the family's onError.
+	Error bool `json:"error,omitempty"`
+}
+
+// Public is the part of a reason that an agent may see.
+func (r Reason) Public() guard.Reason {
+	return guard.Reason{Policy: r.Policy, Rule: r.Rule, Message: r.Message}
+}
+
+// VerdictOf is the strictest verdict among reasons, or allow if there are none.
+func VerdictOf(reasons []Reason) guard.Verdict {
+	verdict := guard.Allow
+	for _, reason := range reasons {
+		verdict = guard.Strictest(verdict, reason.Verdict)
+	}
+	return verdict
+}
+
+// PolicyResult is what one policy made of a call.
+type PolicyResult struct {
+	// Name is "namespace/name".
+	Name   string `json:"name"`
+	Digest string `json:"digest"`
+	// Verdict is this policy's own.
+	Verdict guard.Verdict `json:"verdict"`
+	// Trial is set for a shadow policy.
+	Trial *Trial `json:"trial,omitempty"`
+	// Judgement is set if the call reached this policy's judge.
+	Judgement *Judgement `json:"judgement,omitempty"`
+}
+
+// Trial is what a shadow policy would have changed.
+type Trial struct {
+	// Replaces is the "namespace/name" of the policy in whose place a candidate was tried.
+	Replaces string `json:"replaces,omitempty"`
+	// Verdict is what the rules would have given the whole call with this policy in force.
+	Verdict guard.Verdict `json:"verdict"`
+	Reasons []Reason      `json:"reasons,omitempty"`
+	// Unjudged says why the policy's questions were not asked.
+	Unjudged string `json:"unjudged,omitempty"`
+}
+
+// Outcome is what a caller or an executor says was really run.
+type Outcome struct {
+	Time   time.Time           `json:"time"`
+	By     string              `json:"by"`
+	Status guard.OutcomeStatus `json:"status"`
+	// Executor is set if the reporter is authorized to report outcomes, and not merely the caller.
+	Executor bool `json:"executor,omitempty"`
+	// Mismatch is set when what ran is not what was allowed. Args then holds what ran.
+	Mismatch bool            `json:"mismatch,omitempty"`
+	Args     json.RawMessage `json:"args,omitempty"`
+	Error    string          `json:"error,omitempty"`
+	Refunded bool            `json:"refunded,omitempty"`
+}
