@@ -1,0 +1,46 @@
+// Checkrein-agent runs beside agents and tool servers, and puts their tool calls to Checkrein. A coding agent starts it
+// for every tool call, so it stays small: it imports neither OPA nor Kubernetes.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"checkrein.dev/checkrein/webhook/visible"
+)
+
+// exitTrouble is also the status with which a hook blocks a tool call, so a mistyped hook command fails closed.
+const exitTrouble = 2
+
+// version is set by the release build.
+var version = "dev"
+
+var commands []func() *cobra.Command
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the program at once
+	if err := newRootCommand().ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "checkrein-agent:", visible.Block(err.Error()))
+		os.Exit(exitTrouble)
+	}
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "checkrein-agent",
+		Short:         "Put an agent's tool calls to Checkrein, without changing the agent",
+		Version:       version,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	for _, command := range commands {
+		root.AddCommand(command())
+	}
+	return root
+}
