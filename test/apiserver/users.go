@@ -1,0 +1,97 @@
+package apiserver
+
+import (
+	"path/filepath"
+	"testing"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+)
+
+// Token returns a token of a ServiceAccount, which is created with its namespace if need be.
+// With no audience, the token is for the API server.
+func (s *Server) Token(t testing.TB, namespace, name string, audiences ...string) string {
+	t.Helper()
+	s.Namespace(t, namespace)
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+	must(t, client.IgnoreAlreadyExists(s.Client.Create(t.Context(), account)))
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: audiences}}
+	must(t, s.Client.SubResource("token").Create(t.Context(), account, request))
+	return request.Status.Token
+}
+
+// TokenUser signs in as system:serviceaccount:NAMESPACE:NAME, with a bearer token.
+func (s *Server) TokenUser(t testing.TB, namespace, name string) *rest.Config {
+	t.Helper()
+	config := rest.AnonymousClientConfig(s.Config)
+	config.BearerToken = s.Token(t, namespace, name)
+	return config
+}
+
+// CertificateUser signs in as name, with a client certificate.
+func (s *Server) CertificateUser(t testing.TB, name string, groups ...string) *rest.Config {
+	t.Helper()
+	user, err := s.env.AddUser(envtest.User{Name: name, Groups: groups}, s.Config)
+	must(t, err)
+	return user.Config()
+}
+
+// Grant gives a user rights in a namespace, or everywhere if it is empty, and waits until they take effect.
+func (s *Server) Grant(t testing.TB, user, namespace string, rules ...rbacv1.PolicyRule) {
+	t.Helper()
+	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}, Rules: rules}
+	must(t, s.Client.Create(t.Context(), role))
+
+	meta := metav1.ObjectMeta{Name: role.Name, Namespace: namespace}
+	subjects := []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: user}}
+	ref := rbacv1.RoleRef{Kind: "ClusterRole", Name: role.Name}
+	var binding client.Object = &rbacv1.ClusterRoleBinding{ObjectMeta: meta, Subjects: subjects, RoleRef: ref}
+	if namespace != "" {
+		s.Namespace(t, namespace)
+		binding = &rbacv1.RoleBinding{ObjectMeta: meta, Subjects: subjects, RoleRef: ref}
+	}
+	must(t, s.Client.Create(t.Context(), binding))
+
+	right := authorizationv1.ResourceAttributes{
+		Namespace: namespace, Verb: rules[0].Verbs[0], Group: rules[0].APIGroups[0], Resource: rules[0].Resources[0],
+	}
+	if names := rules[0].ResourceNames; len(names) > 0 {
+		right.Name = names[0]
+	}
+	Eventually(t, user+" has the rights", func() bool {
+		review := &authorizationv1.SubjectAccessReview{
+			Spec: authorizationv1.SubjectAccessReviewSpec{User: user, ResourceAttributes: &right},
+		}
+		must(t, s.Client.Create(t.Context(), review))
+		return review.Status.Allowed
+	})
+}
+
+// Rule is the RBAC rule for some verbs on one resource.
+func Rule(group, resource string, verbs ...string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs}
+}
+
+// Kubeconfig writes config to a file and returns its path.
+func Kubeconfig(t testing.TB, config *rest.Config) string {
+	t.Helper()
+	const name = "test"
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	must(t, clientcmd.WriteToFile(clientcmdapi.Config{
+		CurrentContext: name,
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
+		AuthInfos: map[string]*clientcmdapi.AuthInfo{
+			name: {Token: config.BearerToken, ClientCertificateData: config.CertData, ClientKeyData: config.KeyData},
+		},
+	}, path))
+	return path
+}
