@@ -1,0 +1,142 @@
+package guard
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+// Client calls the agents' API. It is safe for concurrent use. A refusal by the server is a *Problem, and no answer
+// at all is ErrUnreachable. No error comes with a decision that allows.
+type Client struct {
+	base      *url.URL
+	transport *http.Transport
+	token     func() (string, error)
+	retryFor  time.Duration
+}
+
+// FromEnv returns a client for EnvConfig.
+func FromEnv() (*Client, error) { return New(EnvConfig()) }
+
+// New returns a client. It reads no file and opens no connection.
+func New(config Config) (*Client, error) {
+	base, err := config.base()
+	if err != nil {
+		return nil, err
+	}
+	return &Client{
+		base:      base,
+		transport: config.transport(),
+		token:     config.readToken,
+		retryFor:  cmp.Or(config.RetryFor, 5*time.Second),
+	}, nil
+}
+
+// WithToken returns a client that acts as the token's bearer, and shares c's connections. With an empty token it
+// sends none: it never falls back on c's own.
+func (c *Client) WithToken(token string) *Client {
+	other := *c
+	other.token = func() (string, error) { return token, nil }
+	return &other
+}
+
+// Close releases idle connections.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+// Decide asks for a verdict. A call without an idempotency key gets a fresh one, so that a retry is counted once.
+func (c *Client) Decide(ctx context.Context, call Call) (Decision, error) {
+	if err := checkArgs(call.Args); err != nil {
+		return Decision{}, err
+	}
+	header := http.Header{HeaderIdempotencyKey: {cmp.Or(call.IdempotencyKey, rand.Text())}}
+	if call.ConfirmsLocally {
+		header.Set(HeaderConfirm, "local")
+	}
+	decision, err := exchange[Decision](ctx, c, request{path: "/v1/decisions", header: header, body: call})
+	if err == nil && !decision.Verdict.Valid() {
+		return Decision{}, fmt.Errorf("%s answered with the unknown verdict %.40q: check CHECKREIN_URL", c.base, decision.Verdict)
+	}
+	return decision, err
+}
+
+// Ask is Decide that sees a hold through: it waits for people to answer, then sends the call again. The result is
+// still held if the hold expired, or if the call has no hold to wait on.
+//
+// onHold, if not nil, is told of each hold before the wait. It may answer with Confirm, or give up with an error.
+// If waiting fails or ctx ends, the held decision is returned with the error.
+func (c *Client) Ask(ctx context.Context, call Call, onHold func(Decision) error) (Decision, error) {
+	var answered string
+	for {
+		decision, err := c.Decide(ctx, call)
+		if err != nil || !decision.Verdict.Held() || decision.Approval == nil || decision.Approval.ID == answered {
+			return decision, err
+		}
+		if onHold != nil {
+			if err := onHold(decision); err != nil {
+				return decision, err
+			}
+		}
+		approval, err := c.Wait(ctx, decision.Approval.ID)
+		if err != nil {
+			return decision, err
+		}
+		if approval.State == Expired {
+			decision.Approval = &approval
+			return decision, nil
+		}
+		answered = decision.Approval.ID
+	}
+}
+
+// Wait returns a hold once it is no longer pending. It outlasts a restart of the guard. Even an approved hold is no
+// permission: send the call again.
+func (c *Client) Wait(ctx context.Context, id string) (Approval, error) {
+	poll := request{path: "/v1/approvals/" + segment(id) + "?wait=30s", patience: 2 * time.Minute}
+	for {
+		pace := time.After(100 * time.Millisecond) // a draining replica answers at once
+		approval, err := exchange[Approval](ctx, c, poll)
+		if err != nil || approval.State != Pending {
+			return approval, err
+		}
+		select {
+		case <-pace:
+		case <-ctx.Done():
+			return Approval{}, context.Cause(ctx)
+		}
+	}
+}
+
+// Approval returns a hold as it is now.
+func (c *Client) Approval(ctx context.Context, id string) (Approval, error) {
+	return exchange[Approval](ctx, c, request{path: "/v1/approvals/" + segment(id)})
+}
+
+// Confirm relays the user's answer to a hold. It needs the right to confirm approvals in the caller's namespace.
+func (c *Client) Confirm(ctx context.Context, id string, answer Answer) (Approval, error) {
+	return exchange[Approval](ctx, c, request{path: "/v1/approvals/" + segment(id) + "/confirm", body: answer})
+}
+
+// Event adds prompts or tool output to a session, for later calls in it to be judged by.
+func (c *Client) Event(ctx context.Context, session string, event Context) error {
+	if session == "" {
+		return Problemf(CodeInvalid, "an event needs a session")
+	}
+	_, err := exchange[noContent](ctx, c, request{path: "/v1/sessions/" + segment(session) + "/events", body: event})
+	return err
+}
+
+// Outcome reports what was really run after a decision.
+func (c *Client) Outcome(ctx context.Context, id string, outcome Outcome) (OutcomeResult, error) {
+	if err := checkArgs(outcome.Args); err != nil {
+		return OutcomeResult{}, err
+	}
+	return exchange[OutcomeResult](ctx, c, request{path: "/v1/decisions/" + segment(id) + "/outcome", body: outcome})
+}
+
+// segment escapes dots too, since a server would resolve "..".
+func segment(text string) string { return strings.ReplaceAll(url.PathEscape(text), ".", "%2E") }
