@@ -1,0 +1,91 @@
+package certificates
+
+import (
+	"bytes"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Server-side apply names the object that it creates, so even `create` is held to one name.
+// +kubebuilder:rbac:groups="",resources=configmaps,resourceNames=checkrein-ca,verbs=list;watch;create;patch
+// +kubebuilder:rbac:groups="",resources=namespaces,verbs=list;watch
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingwebhookconfigurations,resourceNames=checkrein,verbs=list;watch;patch
+
+// trusted returns the Secret's ca.crt or, without one, the top of its chain. Only certificates come out:
+// a key pasted beside them must not reach every namespace.
+func trusted(secret *corev1.Secret) []byte {
+	if authorities, err := cert.ParseCertsPEM(secret.Data[BundleKey]); err == nil {
+		return encode(authorities...)
+	}
+	if chain, err := cert.ParseCertsPEM(secret.Data[corev1.TLSCertKey]); err == nil {
+		return encode(chain[len(chain)-1])
+	}
+	return nil
+}
+
+func encode(certificates ...*x509.Certificate) []byte {
+	encoded, _ := cert.EncodeCertificates(certificates...) // It writes to memory, and cannot fail.
+	return encoded
+}
+
+func (k *keeper) publish(ctx context.Context, bundle []byte) error {
+	if bundle == nil {
+		return nil // The source reports a spoilt Secret; clients keep what they trust.
+	}
+	var namespaces corev1.NamespaceList
+	errs := []error{k.publishToWebhooks(ctx, bundle), k.client.List(ctx, &namespaces, client.UnsafeDisableDeepCopy)}
+	for _, namespace := range namespaces.Items {
+		if namespace.DeletionTimestamp == nil {
+			errs = append(errs, k.publishTo(ctx, namespace.Name, string(bundle)))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (k *keeper) publishTo(ctx context.Context, namespace, bundle string) error {
+	var current corev1.ConfigMap
+	if err := k.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: ConfigMapName}, &current); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if current.Data[BundleKey] == bundle {
+		return nil
+	}
+	wanted := applycorev1.ConfigMap(ConfigMapName, namespace).
+		WithLabels(map[string]string{managedByLabel: ownName}).
+		WithData(map[string]string{BundleKey: bundle})
+	err := k.client.Apply(ctx, wanted, client.FieldOwner(ownName), client.ForceOwnership)
+	if err == nil || apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		return nil
+	}
+	return fmt.Errorf("publish ConfigMap %s/%s: %w", namespace, ConfigMapName, err)
+}
+
+func (k *keeper) publishToWebhooks(ctx context.Context, bundle []byte) error {
+	var configuration admissionv1.ValidatingWebhookConfiguration
+	if err := k.client.Get(ctx, client.ObjectKey{Name: k.options.Service}, &configuration); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	patch := client.StrategicMergeFrom(configuration.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	changed := false
+	for i := range configuration.Webhooks {
+		target := &configuration.Webhooks[i].ClientConfig
+		changed = changed || !bytes.Equal(target.CABundle, bundle)
+		target.CABundle = bundle
+	}
+	if !changed {
+		return nil
+	}
+	if err := k.client.Patch(ctx, &configuration, patch, client.FieldOwner(ownName)); err != nil && !apierrors.IsConflict(err) {
+		return fmt.Errorf("publish to ValidatingWebhookConfiguration %s: %w", configuration.Name, err)
+	}
+	return nil
+}
