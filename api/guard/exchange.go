@@ -140,7 +140,7 @@ func (c *Client) build(ctx context.Context, r request, body []byte) (*http.Reque
 		return nil, Problemf(CodeInvalid, "a token or an idempotency key may hold no control character")
 	case token == "":
 		return outgoing, nil
-	case c.base.Scheme != "https" && !IsLoopback(c.base.Hostname()):
+	case !c.private():
 		return nil, fmt.Errorf("%w: a token is not sent over plain HTTP to %s: use https in CHECKREIN_URL", errSetup, c.base.Host)
 	}
 	outgoing.Header.Set("Authorization", "Bearer "+token)
@@ -171,3 +171,6 @@ func (c *Client) refusal(status int, content []byte) error {
 	}
 	return fmt.Errorf("%s answered %d %s, which the guard does not: check CHECKREIN_URL", c.base, status, http.StatusText(status))
 }
+
+// private reports whether nobody on the network can read or alter the exchange.
+func (c *Client) private() bool { return c.base.Scheme == "https" || IsLoopback(c.base.Hostname()) }
