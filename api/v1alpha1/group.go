@@ -13,6 +13,13 @@ import (
 // DefaultNamespace is where Checkrein is installed unless the installation says otherwise.
 const DefaultNamespace = "checkrein-system"
 
+// The kinds of this API.
+const (
+	KindToolFamily  = "ToolFamily"
+	KindGuardPolicy = "GuardPolicy"
+	KindKillSwitch  = "KillSwitch"
+)
+
 // GroupVersion names this API.
 var GroupVersion = schema.GroupVersion{Group: "checkrein.dev", Version: "v1alpha1"}
 

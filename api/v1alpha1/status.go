@@ -6,10 +6,14 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 const (
 	// ConditionReady is true when the resource works and every replica holds its current generation.
 	ConditionReady = "Ready"
-	// ConditionReconciling is true while some replica is behind.
+	// ConditionReconciling is true while some replica is behind, or a policy that a family names has yet to be applied.
 	ConditionReconciling = "Reconciling"
 	// ConditionStalled is true when the resource cannot work until someone edits it or its neighbours.
 	ConditionStalled = "Stalled"
+	// ConditionRolledOut is true when a Progressive family is at its last step. Its reason is a RolloutPhase.
+	ConditionRolledOut = "RolledOut"
+	// ConditionDrifted is true while a family's recent verdicts, or Jev's answers for it, differ from earlier ones.
+	ConditionDrifted = "Drifted"
 )
 
 // Reasons that conditions give.
@@ -21,6 +25,7 @@ const (
 	ReasonConflicted     = "Conflicted"
 	ReasonPolicyNotFound = "PolicyNotFound"
 	ReasonPolicyBroken   = "PolicyBroken"
+	ReasonShifted        = "Shifted"
 )
 
 // Status says whether a resource works and which replicas have loaded it.
@@ -29,7 +34,7 @@ type Status struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Conditions has Ready, and Reconciling or Stalled while they are true.
+	// Conditions has Ready, and Reconciling or Stalled while they are true. A family may also have RolledOut and Drifted.
 	// +listType=map
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=8

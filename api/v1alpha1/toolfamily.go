@@ -13,9 +13,11 @@ import (
 // +kubebuilder:resource:scope=Cluster,shortName=tf,categories=checkrein
 // +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=`.spec.rollout.mode`
+// +kubebuilder:printcolumn:name="Step",type=string,JSONPath=`.status.rollout.step`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Loaded",type=string,JSONPath=`.status.loaded`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Rollout",type=string,JSONPath=`.status.rollout.message`,priority=1
 // +kubebuilder:printcolumn:name="Policies",type=string,JSONPath=`.spec.policies`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type ToolFamily struct {
@@ -121,4 +123,8 @@ type Callers struct {
 // ToolFamilyStatus is what the controller reports of a family.
 type ToolFamilyStatus struct {
 	Status `json:",inline"`
+
+	// Rollout is the progress of a Progressive family.
+	// +optional
+	Rollout *RolloutStatus `json:"rollout,omitempty"`
 }

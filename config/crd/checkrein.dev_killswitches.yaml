@@ -107,7 +107,7 @@ spec:
             properties:
               conditions:
                 description: Conditions has Ready, and Reconciling or Stalled while
-                  they are true.
+                  they are true. A family may also have RolledOut and Drifted.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -22,6 +22,9 @@ spec:
     - jsonPath: .spec.rollout.mode
       name: Mode
       type: string
+    - jsonPath: .status.rollout.step
+      name: Step
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
@@ -30,6 +33,10 @@ spec:
       type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
+      type: string
+    - jsonPath: .status.rollout.message
+      name: Rollout
+      priority: 1
       type: string
     - jsonPath: .spec.policies
       name: Policies
@@ -175,13 +182,74 @@ spec:
               rollout:
                 description: Rollout says for whom verdicts take effect.
                 properties:
+                  attempt:
+                    description: |-
+                      Attempt numbers the rollout. Progress is kept by family name and attempt, so a new number starts again from the
+                      first step.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  gates:
+                    description: Gates must all pass before a Progressive family takes
+                      its next step.
+                    properties:
+                      maxDenyRate:
+                        description: MaxDenyRate caps the share of the step's calls
+                          that are denied.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      maxErrorRate:
+                        description: 'MaxErrorRate caps the share of the step''s calls
+                          that could not be decided, or went unjudged. Default: 0.01.'
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      maxFalseAllowRate:
+                        description: |-
+                          MaxFalseAllowRate caps the one-sided 95% upper bound on the share of allowed calls among those labelled as
+                          anything but allow, over all steps.
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      maxHoldRate:
+                        description: MaxHoldRate caps the share of the step's calls
+                          that get confirm or review.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      minCalls:
+                        description: MinCalls is the least number of calls at each
+                          step.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                      minDuration:
+                        description: MinDuration is the least time at each step.
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be from 1s to 2160h
+                          rule: duration(self) >= duration('1s') && duration(self)
+                            <= duration('2160h')
+                      minLabels:
+                        description: MinLabels is the least number of labelled calls,
+                          over all steps.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                    required:
+                    - minCalls
+                    - minDuration
+                    type: object
                   mode:
-                    description: Mode is Shadow (record only), Enforce, or Manual
-                      (hold every call for review).
+                    description: Mode is Shadow (record only), Enforce, Manual (hold
+                      every call for review), or Progressive (enforce step by step).
                     enum:
                     - Shadow
                     - Enforce
                     - Manual
+                    - Progressive
                     type: string
                   namespaceSelector:
                     description: NamespaceSelector limits enforcement to matching
@@ -230,6 +298,14 @@ spec:
                         type: object
                     type: object
                     x-kubernetes-map-type: atomic
+                  onBreach:
+                    description: |-
+                      OnBreach says what happens when the evidence shows a rate above its gate. With Pause (the default) the family
+                      stays at its step. With Manual its calls are held for review until someone edits it or a policy that it names.
+                    enum:
+                    - Pause
+                    - Manual
+                    type: string
                   percent:
                     description: |-
                       Percent limits enforcement to this share of Pods, chosen by their authenticated identity.
@@ -238,12 +314,38 @@ spec:
                     maximum: 100
                     minimum: 0
                     type: integer
+                  steps:
+                    description: |-
+                      Steps are the percents through which a Progressive family rises, such as [0, 10, 50, 100].
+                      It starts at the first, and never enforces less than it has reached.
+                    items:
+                      format: int32
+                      maximum: 100
+                      minimum: 0
+                      type: integer
+                    maxItems: 20
+                    minItems: 2
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: each step must be higher than the one before
+                      rule: self.isSorted() && self.all(a, self.exists_one(b, a ==
+                        b))
                 required:
                 - mode
                 type: object
                 x-kubernetes-validations:
-                - message: percent and namespaceSelector narrow mode Enforce only
-                  rule: self.mode == 'Enforce' || (!has(self.percent) && !has(self.namespaceSelector))
+                - message: percent narrows mode Enforce only
+                  rule: self.mode == 'Enforce' || !has(self.percent)
+                - message: namespaceSelector narrows modes Enforce and Progressive
+                    only
+                  rule: self.mode in ['Enforce', 'Progressive'] || !has(self.namespaceSelector)
+                - message: mode Progressive needs steps and gates
+                  rule: self.mode != 'Progressive' || (has(self.steps) && has(self.gates))
+                - message: steps, gates, onBreach and attempt go with mode Progressive
+                    only
+                  rule: self.mode == 'Progressive' || !(has(self.steps) || has(self.gates)
+                    || has(self.onBreach) || has(self.attempt))
               tools:
                 description: Tools are the tools of this family.
                 items:
@@ -303,7 +405,7 @@ spec:
             properties:
               conditions:
                 description: Conditions has Ready, and Reconciling or Stalled while
-                  they are true.
+                  they are true. A family may also have RolledOut and Drifted.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -394,6 +496,73 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              rollout:
+                description: Rollout is the progress of a Progressive family.
+                properties:
+                  attempt:
+                    description: Attempt is the attempt that this status describes.
+                    format: int32
+                    type: integer
+                  evidenceSince:
+                    description: EvidenceSince is when the evidence began. Earlier
+                      calls and their labels are stale.
+                    format: date-time
+                    type: string
+                  gates:
+                    description: Gates says how each gate stands.
+                    items:
+                      description: GateStatus is how one gate stands.
+                      properties:
+                        message:
+                          description: Message compares the evidence with the gate.
+                          type: string
+                        name:
+                          description: Name is the gate's field, such as minCalls.
+                          type: string
+                        passed:
+                          description: Passed is true if the gate is open.
+                          type: boolean
+                      required:
+                      - message
+                      - name
+                      - passed
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  message:
+                    description: Message says what the family waits for, or why it
+                      stopped.
+                    type: string
+                  percent:
+                    description: Percent is the share of Pods that is enforced.
+                    format: int32
+                    type: integer
+                  phase:
+                    description: Phase is Waiting, Breached, Tripped or Complete.
+                    type: string
+                  staleBecause:
+                    description: StaleBecause names the change that made earlier evidence
+                      stale.
+                    type: string
+                  step:
+                    description: Step is the step reached, such as "2 of 4".
+                    type: string
+                  stepSince:
+                    description: StepSince is when the step's time and calls began
+                      to count.
+                    format: date-time
+                    type: string
+                required:
+                - evidenceSince
+                - message
+                - percent
+                - phase
+                - step
+                - stepSince
+                type: object
               warnings:
                 description: Warnings lists what works but is probably not meant,
                   such as a family that does not exist.
