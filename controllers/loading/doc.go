@@ -1,0 +1,6 @@
+// Package loading keeps one replica's engine in step with the API server. Families, policies and namespace labels
+// become snapshots. Kill switches take a path of their own, so that they never wait behind a compile.
+package loading
+
+// +kubebuilder:rbac:groups=checkrein.dev,resources=toolfamilies;guardpolicies;killswitches,verbs=list;watch
+// +kubebuilder:rbac:groups="",resources=namespaces,verbs=list;watch

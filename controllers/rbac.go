@@ -1,0 +1,7 @@
+// Package controllers holds one small package for each concern of a server in a cluster.
+package controllers
+
+// Agents' tokens and operators' rights are checked by the API server.
+//
+// +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
+// +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create

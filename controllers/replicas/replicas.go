@@ -1,0 +1,100 @@
+// Package replicas lets each replica publish what it has loaded, in a Lease of its own, and lets others read that.
+package replicas
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// +kubebuilder:rbac:groups=coordination.k8s.io,namespace=checkrein-system,resources=leases,verbs=list;watch;create;patch;delete
+
+const holdingsAnnotation = "checkrein.dev/holdings"
+
+// Labels mark the Leases of replicas.
+var Labels = labels.Set{"checkrein.dev/lease": "replica"}
+
+// Replica is a server that may be answering calls.
+type Replica struct {
+	// Name is its Pod's.
+	Name string
+	// Renewed is when it was last heard from.
+	Renewed time.Time
+	Holdings
+}
+
+// Holdings is what a replica has loaded. Its size does not depend on the number of families and policies.
+type Holdings struct {
+	// Version is the program's.
+	Version string `json:"version"`
+	// Marks has a Mark for ToolFamily and one for GuardPolicy.
+	Marks map[string]Mark `json:"marks"`
+	// KillSwitches has the generation of each engaged switch.
+	KillSwitches map[types.UID]int64 `json:"killSwitches"`
+}
+
+// HasKillSwitch reports whether the replica obeys the current generation of a switch.
+func (h Holdings) HasKillSwitch(killSwitch metav1.Object) bool {
+	return h.KillSwitches[killSwitch.GetUID()] >= killSwitch.GetGeneration()
+}
+
+// Mark is a resourceVersion up to which every change to one kind is loaded. A watch delivers changes in order, so one
+// mark speaks for any number of objects.
+type Mark string
+
+// Covers reports whether the change with this resourceVersion is loaded.
+func (m Mark) Covers(version string) bool {
+	order, err := resourceversion.CompareResourceVersion(string(m), version)
+	return err == nil && order >= 0
+}
+
+// List returns the live replicas of the installation in a namespace, by name.
+func List(ctx context.Context, reader client.Reader, namespace string) ([]Replica, error) {
+	leases, err := listLeases(ctx, reader, namespace)
+	var live []Replica
+	for i := range leases {
+		lease := &leases[i]
+		if expired(lease) {
+			continue
+		}
+		replica := Replica{Name: *lease.Spec.HolderIdentity, Renewed: lease.Spec.RenewTime.Time}
+		if json.Unmarshal([]byte(lease.Annotations[holdingsAnnotation]), &replica.Holdings) != nil {
+			replica.Holdings = Holdings{} // it is alive, and not known to hold anything
+		}
+		live = append(live, replica)
+	}
+	slices.SortFunc(live, func(a, b Replica) int { return strings.Compare(a.Name, b.Name) })
+	return live, err
+}
+
+// Prune deletes the Leases of replicas that died without a word.
+func Prune(ctx context.Context, c client.Client, namespace string) error {
+	leases, err := listLeases(ctx, c, namespace)
+	for i := 0; err == nil && i < len(leases); i++ {
+		if lease := &leases[i]; expired(lease) {
+			err = client.IgnoreNotFound(c.Delete(ctx, lease, client.Preconditions{ResourceVersion: &lease.ResourceVersion}))
+		}
+	}
+	return err
+}
+
+func listLeases(ctx context.Context, reader client.Reader, namespace string) ([]coordinationv1.Lease, error) {
+	var leases coordinationv1.LeaseList
+	err := reader.List(ctx, &leases, client.InNamespace(namespace), client.MatchingLabels(Labels))
+	return leases.Items, err
+}
+
+func expired(lease *coordinationv1.Lease) bool {
+	spec := lease.Spec
+	return spec.HolderIdentity == nil || spec.RenewTime == nil || spec.LeaseDurationSeconds == nil ||
+		time.Since(spec.RenewTime.Time) > time.Duration(*spec.LeaseDurationSeconds)*time.Second
+}
