@@ -1,0 +1,61 @@
+package call
+
+import (
+	"maps"
+	"strconv"
+	"strings"
+)
+
+// Path leads into a decoded value, by keys and by list indexes.
+type Path []string
+
+// Wildcard is the step of a Path that stands for any key or index.
+const Wildcard = "*"
+
+// ParsePath splits text such as "args.items.0.price".
+func ParsePath[T ~string](text T) Path { return strings.Split(string(text), ".") }
+
+func (p Path) String() string { return strings.Join(p, ".") }
+
+// In returns the value at the path, or nil if it is absent or null.
+func (p Path) In(value any) any {
+	for _, step := range p {
+		switch parent := value.(type) {
+		case Object:
+			value = parent[step]
+		case []any:
+			index, err := strconv.Atoi(step)
+			if err != nil || index < 0 || index >= len(parent) {
+				return nil
+			}
+			value = parent[index]
+		default:
+			return nil
+		}
+	}
+	return value
+}
+
+// Overlaps reports whether one of two paths leads to, or through, the other.
+func (p Path) Overlaps(other Path) bool {
+	for i := range min(len(p), len(other)) {
+		if p[i] != other[i] && p[i] != Wildcard && other[i] != Wildcard {
+			return false
+		}
+	}
+	return true
+}
+
+// Without returns a copy of object that lacks the value at the path.
+func (p Path) Without(object Object) Object {
+	if len(p) == 0 || object[p[0]] == nil {
+		return object
+	}
+	object = maps.Clone(object)
+	if len(p) == 1 {
+		delete(object, p[0])
+	} else if child, ok := object[p[0]].(Object); ok {
+		object[p[0]] = p[1:].Without(child)
+	}
+	return object
+}

@@ -1,0 +1,154 @@
+package judge
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"checkrein.dev/checkrein/api/v1alpha1"
+	"checkrein.dev/checkrein/webhook/call"
+)
+
+// Sources of state that get more than a look-up.
+const (
+	fromAction       = "action"
+	fromPolicyText   = "policyText"
+	fromUserMessages = "context.userMessages"
+	fromContentRead  = "context.contentRead"
+	fromHistory      = "context.history"
+)
+
+// defaultLast keeps the state short, because Jev's accuracy falls as irrelevant text grows.
+var defaultLast = map[v1alpha1.Path]int32{fromUserMessages: 3, fromContentRead: 4000, fromHistory: 5}
+
+const nothing = "(none)"
+
+func stateFields(spec *v1alpha1.Judge) []v1alpha1.StateField {
+	if len(spec.State) > 0 {
+		return spec.State
+	}
+	fields := []v1alpha1.StateField{
+		{Name: "user_request", From: fromUserMessages},
+		{Name: "proposed_action", From: fromAction},
+		{Name: "content_read_by_agent", From: fromContentRead},
+	}
+	if spec.PolicyText != "" {
+		fields = append(fields, v1alpha1.StateField{Name: "policy", From: fromPolicyText})
+	}
+	return fields
+}
+
+func (j *Judge) checkState() error {
+	for i, field := range j.Spec.State {
+		place := fmt.Sprintf("state[%d]", i)
+		if field.From == fromPolicyText && j.Spec.PolicyText == "" {
+			return &Error{place, errors.New("the state reads policyText, which is empty")}
+		}
+		if field.Last != 0 && defaultLast[field.From] == 0 {
+			return &Error{place, errors.New("last works on context.userMessages, context.contentRead and context.history only")}
+		}
+	}
+	for i, path := range j.Spec.Omit {
+		if slices.Contains(call.ParsePath(path), call.Wildcard) {
+			return &Error{fmt.Sprintf("omit[%d]", i), errors.New("omit takes no wildcard: name each argument")}
+		}
+	}
+	return nil
+}
+
+// StatePaths returns, for each field of the spec's state, the path in the call that it reads, or nil.
+func (j *Judge) StatePaths() []call.Path {
+	paths := make([]call.Path, len(j.Spec.State))
+	for i, field := range j.Spec.State {
+		if field.From != fromAction && field.From != fromPolicyText {
+			paths[i] = call.ParsePath(field.From)
+		}
+	}
+	return paths
+}
+
+// Request builds the request for one redacted call. It fails if data that the state needs is missing.
+func (j *Judge) Request(document call.Object, sideEffects string) (Request, error) {
+	for _, omitted := range j.Spec.Omit {
+		path := call.ParsePath(omitted)
+		if len(path) == 1 || path[0] != "args" {
+			path = slices.Insert(path, 0, "args")
+		}
+		document = path.Without(document)
+	}
+	state := json.RawMessage{'{'}
+	for i, field := range j.state {
+		value := j.stateValue(field, document, sideEffects)
+		if value == nil {
+			if !field.Optional && field.From != fromContentRead && field.From != fromHistory {
+				return Request{}, fmt.Errorf("the judge needs %s, which is missing from the call", field.From)
+			}
+			value = call.Encode(nothing)
+		}
+		if i > 0 {
+			state = append(state, ',')
+		}
+		state = fmt.Appendf(state, "%q:%s", field.Name, value)
+	}
+	request := Request{Model: j.Spec.Model, State: append(state, '}')}
+	stateSum := sha256.Sum256(request.State)
+	for i := range j.Spec.Questions {
+		key := sha256.Sum256(append(stateSum[:], j.wordings[i]...))
+		request.Questions = append(request.Questions, Asked{Key: hex.EncodeToString(key[:16]), Question: &j.Spec.Questions[i]})
+	}
+	return request, nil
+}
+
+// stateValue returns nil where the call has nothing for the field.
+func (j *Judge) stateValue(field v1alpha1.StateField, document call.Object, sideEffects string) json.RawMessage {
+	value := call.ParsePath(field.From).In(document)
+	list, _ := value.([]any)
+	last := int(cmp.Or(field.Last, defaultLast[field.From]))
+	switch field.From {
+	case fromAction:
+		action := fmt.Appendf(nil, `{"tool":%s,"args":%s`, call.Encode(document["tool"]), call.Encode(document["args"]))
+		if sideEffects != "" {
+			action = fmt.Appendf(action, `,"sideEffects":%s`, call.Encode(sideEffects))
+		}
+		return append(action, '}')
+	case fromPolicyText:
+		value = j.Spec.PolicyText
+	case fromUserMessages:
+		value = joinText(list[max(0, len(list)-last):])
+	case fromContentRead:
+		value = lastCharacters(joinText(list), last)
+	case fromHistory:
+		if value = list[max(0, len(list)-last):]; len(list) == 0 {
+			return nil
+		}
+	}
+	if value == nil || value == "" {
+		return nil
+	}
+	return call.Encode(value)
+}
+
+func joinText(list []any) string {
+	var texts []string
+	for _, item := range list {
+		if text, _ := item.(string); strings.TrimSpace(text) != "" {
+			texts = append(texts, text)
+		}
+	}
+	return strings.Join(texts, "\n\n")
+}
+
+func lastCharacters(text string, n int) string {
+	start := len(text)
+	for ; n > 0 && start > 0; n-- {
+		_, size := utf8.DecodeLastRuneInString(text[:start])
+		start -= size
+	}
+	return text[start:]
+}
