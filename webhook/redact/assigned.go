@@ -35,11 +35,12 @@ func findAssigned(found []span, s string, sign byte) []span {
 			continue
 		}
 		at, secret := assignedAt(s, i, level)
-		if secret {
+		// In "self.password = password" the value is a variable.
+		if secret && !strings.HasSuffix(name, "."+s[at.start:at.end]) {
 			found = append(found, at)
 		}
-		// A value that stays may hold further names, but a long one is not read again for each of them.
-		if secret || at.end-at.start > 4*longestName {
+		// A value that stays may hold further names, but a long bare one is not read again for each of them.
+		if secret || at.end-at.start > 4*longestName && !quote.at(s, at.start-1) {
 			read = at.end
 		}
 	}

@@ -8,6 +8,9 @@ var passwordFlags = map[string]string{
 	"sshpass": "-p", "login": "-p", "redis-cli": "-a",
 }
 
+// findFlags are no passwords in "find -name mysql -print".
+var findFlags = strings.Fields(`-print -print0 -printf -prune -perm -path`)
+
 // findAfterDashes finds what a dash announces: a flag's password, or a private key.
 func findAfterDashes(found []span, s string) []span {
 	var line commandLine
@@ -41,7 +44,7 @@ func flagSecret(s string, i int, line *commandLine) span {
 			end = i + len("-u")
 		}
 		return afterUser(s, valueAt(s, blank.skip(s, end)).span)
-	case hasAnyPrefix(flag, "-p", "-a"):
+	case hasAnyPrefix(flag, "-p", "-a") && !isAnyOf(flag, findFlags):
 		program := line.programAt(s, i)
 		if passwordFlags[program] != flag[:2] {
 			return span{}

@@ -4,6 +4,7 @@ package redact_test
 
 import (
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -12,8 +13,11 @@ import (
 )
 
 func TestOrdinaryTrafficStaysReadable(t *testing.T) {
-	for file, allowed := range map[string]int{
-		"shell-commands/commands.jsonl":          0,
+	// The credentials that these commands really hold: Django's SECRET_KEY, passwords and headers.
+	rightly := regexp.MustCompile(`(?i)(SECRET_KEY ?= ?|password\d?('\])?( = |': |=))["']\[REDACTED\]["']|` +
+		`(://:|-u someone:|username:|--password |Authorization: \w+ )\[REDACTED\]`)
+	for file, want := range map[string]int{
+		"shell-commands/commands.jsonl":          50,
 		"tau-bench-retail/retail-calls.jsonl":    0,
 		"tau-bench-retail/retail-episodes.jsonl": 0,
 	} {
@@ -21,17 +25,20 @@ func TestOrdinaryTrafficStaysReadable(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		var changed []string
+		changed := 0
 		for line := range strings.Lines(string(data)) {
 			result := redact.Tree(object{"args": decode(t, line)}, nil)
-			if len(result.Paths) > 0 {
-				command, _ := result.Root["args"].(object)["command"].(string)
-				at := max(strings.Index(command, redact.Mark), 0)
-				changed = append(changed, result.Paths[0]+": "+command[max(at-50, 0):min(at+30, len(command))])
+			if len(result.Paths) == 0 {
+				continue
+			}
+			changed++
+			command, _ := result.Root["args"].(object)["command"].(string)
+			if strings.Contains(rightly.ReplaceAllString(command, ""), redact.Mark) {
+				t.Errorf("hid what is no secret:\n%s", command)
 			}
 		}
-		if len(changed) != allowed {
-			t.Errorf("%s: %d lines changed, want %d:\n%s", file, len(changed), allowed, strings.Join(changed, "\n"))
+		if changed != want {
+			t.Errorf("%s: %d lines changed, want %d", file, changed, want)
 		}
 	}
 }

@@ -33,6 +33,9 @@ func standsIn(s string) bool {
 	if name, ok := strings.CutPrefix(s, "$"); ok && (reference.all(name) || word.all(name) && !digit.some(name)) {
 		return true
 	}
+	if name, ok := strings.CutPrefix(s, "{"); ok && name[word.skip(name, 0):] == "}" {
+		return true
+	}
 	return s == "" || hasAnyPrefix(s, "${", "{{", "%s", "%(", Mark[:len(Mark)-1]) || isPath(s) || isAnyOf(s, keywords)
 }
 
@@ -72,7 +75,7 @@ func valueAt(s string, i int) value {
 	}
 	start := opening + 1
 	length := quotedLength(s[start:], s[i:start])
-	if length < 0 {
+	if length < 0 || strings.HasPrefix(s[start:], ", ") { // the quote closed a string: print("token:", t)
 		return value{span: bareAt(s, start)}
 	}
 	return value{span{start, start + inertPart(s[start:start+length])}, true}
