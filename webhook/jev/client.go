@@ -1,0 +1,224 @@
+// Package jev asks TypeSafe's Jev, or any other server of the System One API.
+//
+// Calls share answers, requests in flight and the quota. They share no failures: a call's own content can make Jev
+// refuse it, so there is no circuit breaker, and each call retries for itself.
+package jev
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"time"
+
+	"checkrein.dev/checkrein/webhook/judge"
+	"checkrein.dev/checkrein/webhook/record"
+)
+
+// Defaults of Options.
+const (
+	DefaultBaseURL = "https://api.typesafe.ai"
+	DefaultRate    = 20
+	// DefaultMaxStateBytes is Jev's 32,000 tokens at about 3.8 bytes each.
+	DefaultMaxStateBytes = 120_000
+)
+
+const (
+	maxTries     = 3
+	firstBackoff = 100 * time.Millisecond
+	// longestWait is the longest timeout that a policy can set.
+	longestWait = 20 * time.Second
+)
+
+// Options configure a Client. The zero value of each is its default.
+type Options struct {
+	// BaseURL is the root of the API, as in TYPESAFE_BASE_URL, or the whole URL of the endpoint.
+	BaseURL string
+	// APIKey is needed for the default URL only.
+	APIKey string
+	// Rate is the requests a second that all replicas together may send.
+	Rate float64
+	// MaxStateBytes bounds the state plus its longest question. Lower it for a server that cuts long input silently.
+	MaxStateBytes int
+	// Transport replaces the pool of connections.
+	Transport http.RoundTripper
+}
+
+// FromEnvironment reads the variables that TypeSafe's own SDKs read.
+func FromEnvironment() Options {
+	return Options{BaseURL: os.Getenv("TYPESAFE_BASE_URL"), APIKey: os.Getenv("TYPESAFE_API_KEY")}
+}
+
+// Client is a judge.Asker and a prometheus.Collector. It runs nothing in the background, and needs no closing.
+type Client struct {
+	*metrics
+	endpoint *endpoint
+	unusable error
+	maxState int
+	quota    *quota
+	board    *board
+	pace     pace
+}
+
+var _ judge.Asker = (*Client)(nil)
+
+// New returns a client. With options that cannot work, every Ask returns what Err does.
+func New(options Options) *Client {
+	c := &Client{
+		metrics:  newMetrics(),
+		maxState: cmp.Or(max(options.MaxStateBytes, 0), DefaultMaxStateBytes),
+		quota:    newQuota(cmp.Or(max(options.Rate, 0), DefaultRate)),
+		board:    newBoard(),
+	}
+	c.endpoint, c.unusable = newEndpoint(options)
+	return c
+}
+
+// Err says why the client cannot ask at all: ErrNoKey, or a malformed key or URL. It sends nothing.
+func (c *Client) Err() error { return c.unusable }
+
+// SetReplicas gives this client an equal part of the rate.
+func (c *Client) SetReplicas(n int) { c.quota.divide(max(n, 1)) }
+
+// Ask answers the questions from memory, from requests already in flight, and for the rest with one request.
+// Callers must not change the answers' probabilities, which are shared.
+func (c *Client) Ask(ctx context.Context, request judge.Request) (judge.Reply, error) {
+	if c.unusable != nil {
+		return judge.Reply{}, c.unusable
+	}
+	if err := checkSize(request, c.maxState); err != nil {
+		c.unsent.WithLabelValues("too_large").Inc()
+		return judge.Reply{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, longestWait)
+	defer cancel()
+	q := inquiry{client: c, request: request, answers: make(map[string]record.Answer, len(request.Questions))}
+	began := time.Now()
+	err := q.run(ctx)
+	if errors.Is(err, judge.ErrNoQuota) {
+		c.unsent.WithLabelValues("no_quota").Inc()
+	}
+	return judge.Reply{Answers: q.answers, Cost: q.cost(time.Since(began))}, err
+}
+
+// inquiry is one call of Ask.
+type inquiry struct {
+	client  *Client
+	request judge.Request
+	answers map[string]record.Answer
+	started []*flight
+}
+
+// run tries until every question is answered, or trying again is of no use.
+func (q *inquiry) run(ctx context.Context) error {
+	var last error
+	for try := 1; ; try++ {
+		err := q.try(ctx)
+		if last != nil && errors.Is(err, judge.ErrNoQuota) {
+			return last
+		}
+		var failed *failure
+		if !errors.As(err, &failed) || !failed.passing || try == maxTries {
+			return err
+		}
+		backoff := firstBackoff << (try - 1)
+		pause := max(failed.retryAfter, backoff-rand.N(backoff/2))
+		if deadline, _ := ctx.Deadline(); time.Until(deadline) <= pause {
+			return err
+		}
+		select {
+		case <-time.After(pause):
+			last = err
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+// try waits once for each open question, whoever sends it.
+func (q *inquiry) try(ctx context.Context) error {
+	if ctx.Err() != nil {
+		return interrupted(ctx)
+	}
+	known := len(q.answers)
+	wanted := q.client.board.join(q.request.Questions, q.answers)
+	q.client.remembered.Add(float64(len(q.answers) - known))
+	defer q.client.board.leave(ctx, wanted)
+
+	err := q.launch(ctx, wanted)
+	for _, w := range wanted {
+		if !w.isClaimed() {
+			continue
+		}
+		result := w.flight.await(ctx)
+		if answer, ok := result.answers[w.key]; ok {
+			q.answers[w.key] = answer
+		} else if !w.flight.within(q.request) && ctx.Err() == nil {
+			// The cause may lie in a question that is another call's alone.
+			result.err = retryable(result.err)
+		}
+		if _, ok := q.answers[w.key]; !ok || result.suspect {
+			err = cmp.Or(err, result.err)
+		}
+	}
+	return err
+}
+
+// launch sends the questions that nobody has sent. Each caller queues in its own name and the first to be served
+// sends for all, so nobody waits in the place of a shadow call or of a busier tenant.
+func (q *inquiry) launch(ctx context.Context, wanted []*want) error {
+	open := firstUnclaimed(wanted)
+	if open == nil {
+		return nil
+	}
+	rank := enforced
+	if q.request.Shadow {
+		rank = shadow
+	}
+	place := q.client.quota.enter(rank, q.request.Tenant)
+	defer q.client.quota.withdraw(place)
+	// A request sent just before the deadline would use the quota and answer nobody.
+	deadline, _ := ctx.Deadline()
+	left := time.Until(deadline)
+	tooLate := time.NewTimer(left - min(left/2, q.client.pace.allowance()))
+	defer tooLate.Stop()
+	for ; open != nil; open = firstUnclaimed(wanted) {
+		select {
+		case <-place.granted:
+			if f := q.client.board.claim(wanted, q.request); f != nil {
+				q.started = append(q.started, f)
+				go q.client.fly(f)
+			}
+		case <-open.claimed:
+		case <-tooLate.C:
+			return judge.ErrNoQuota
+		case <-ctx.Done():
+			if errors.Is(ctx.Err(), context.Canceled) {
+				return interrupted(ctx)
+			}
+			return judge.ErrNoQuota
+		}
+	}
+	return nil
+}
+
+// cost sums the requests that this call started.
+func (q *inquiry) cost(took time.Duration) *record.JevRequest {
+	if len(q.started) == 0 {
+		return nil
+	}
+	cost := &record.JevRequest{Micros: took.Microseconds()}
+	for _, f := range q.started {
+		cost.Attempts++
+		if f.hedged.Load() {
+			cost.Attempts++
+		}
+		if isClosed(f.landed) {
+			cost.ID = cmp.Or(f.result.id, cost.ID)
+			cost.InputTokens += f.result.inputTokens
+		}
+	}
+	return cost
+}
