@@ -23,13 +23,18 @@ import (
 // trusted returns the Secret's ca.crt or, without one, the top of its chain. Only certificates come out:
 // a key pasted beside them must not reach every namespace.
 func trusted(secret *corev1.Secret) []byte {
-	if authorities, err := cert.ParseCertsPEM(secret.Data[BundleKey]); err == nil {
+	if authorities, err := cert.ParseCertsPEM(pemText(secret, BundleKey)); err == nil {
 		return encode(authorities...)
 	}
-	if chain, err := cert.ParseCertsPEM(secret.Data[corev1.TLSCertKey]); err == nil {
+	if chain, err := cert.ParseCertsPEM(pemText(secret, corev1.TLSCertKey)); err == nil {
 		return encode(chain[len(chain)-1])
 	}
 	return nil
+}
+
+// pemText drops the byte order mark of a supplied file, which would hide its first block.
+func pemText(secret *corev1.Secret, key string) []byte {
+	return bytes.TrimPrefix(secret.Data[key], []byte("\ufeff"))
 }
 
 func encode(certificates ...*x509.Certificate) []byte {

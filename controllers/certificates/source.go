@@ -45,7 +45,7 @@ func (s *Source) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.
 	if err := s.client.Get(ctx, s.secret, &secret); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	certificate, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
+	certificate, err := tls.X509KeyPair(pemText(&secret, corev1.TLSCertKey), pemText(&secret, corev1.TLSPrivateKeyKey))
 	if err != nil {
 		return reconcile.Result{}, reconcile.TerminalError(fmt.Errorf("tls.crt and tls.key of Secret %s: %w", s.secret, err))
 	}
