@@ -1,0 +1,130 @@
+# Objects have fixed names (checkrein, checkrein-tls, ...): a cluster has one installation, and clients find it by name.
+
+image:
+  # What `make image` builds. Set it to wherever you pushed the image.
+  repository: localhost/checkrein
+  # Default: the chart's appVersion.
+  tag: ""
+  # sha256:..., which takes the place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets.
+  pullSecrets: []
+
+# More than one needs store.postgres.
+replicas: 1
+
+store:
+  postgres:
+    # A Secret that holds a postgres:// URL. Without one, the store is SQLite on a volume.
+    secret: ""
+    key: url
+  volume:
+    # false keeps SQLite in an emptyDir: records, approvals and totals are lost with the Pod.
+    enabled: true
+    # Otherwise the chart makes a claim, which outlives the release.
+    existingClaim: ""
+    # Default: the cluster's default class.
+    storageClass: ""
+    size: 10Gi
+  retention:
+    # How long decisions are kept, such as 720h. Empty is the server's default.
+    age: ""
+    # How much room decisions may take. Keep it well below the volume's size.
+    bytes: 4Gi
+
+jev:
+  # A Secret that holds the API key. Without one, a policy with a judge gives its family's onError.
+  secret: ""
+  key: api-key
+  # Another route to Jev, such as OpenRouter's or your own.
+  baseURL: ""
+  # Requests a second for the whole installation, shared out among the replicas. 0 is the server's default for each.
+  rate: 0
+
+approvals:
+  # Pending holds in one namespace. 0 is the server's default.
+  maxPending: 0
+  notify:
+    # A Secret that holds a Slack-compatible URL, which is told of new holds.
+    secret: ""
+    key: url
+    # Put the call's redacted arguments in the message.
+    args: false
+
+console:
+  # Where people reach the console, for links in notifications.
+  url: ""
+
+tls:
+  # A kubernetes.io/tls Secret of your own, which Checkrein only reads. Without one, it manages checkrein-tls itself.
+  secret: ""
+
+admission:
+  # Refuse policies that cannot work when they are applied. The webhook fails open: a broken policy holds its scope.
+  enabled: true
+
+extAuthz:
+  # Serve Envoy's external authorization on port 9191.
+  enabled: false
+
+crds:
+  # The CRDs are upgraded with the release, and outlive it.
+  enabled: true
+
+# Namespaces besides this one whose policies may contain Rego.
+trustedNamespaces: []
+
+# How long a replica decides without word from the API server, such as 5m. Empty is the server's default.
+maxStaleness: ""
+
+# Seconds for which a stopping replica still takes calls, while Services forget it.
+drainSeconds: 5
+
+# Who gets which role: viewer, confirmer, reviewer, executor or kill-switch-operator. For example:
+#   - role: reviewer
+#     namespaces: [shop]        # leave it out for all namespaces
+#     subjects: [{kind: Group, name: support-leads}]
+grants: []
+
+monitoring:
+  serviceMonitor:
+    enabled: false
+  alerts:
+    enabled: false
+  dashboard:
+    enabled: false
+  # Labels by which your Prometheus selects these objects.
+  labels: {}
+
+# GOMEMLIMIT is four fifths of the memory limit.
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+  limits: {memory: 1Gi}
+
+# Set the three ids to null where the platform assigns them, as OpenShift does.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# Default, with several replicas: over nodes and zones, where possible.
+topologySpreadConstraints: []
+
+serviceAccount:
+  annotations: {}
+
+# For a proxy, or the certificate authority of PostgreSQL.
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

@@ -1,0 +1,135 @@
+package charts_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/pod-security-admission/api"
+	"k8s.io/pod-security-admission/policy"
+)
+
+func TestFieldReport6RendersAreIdentical(t *testing.T) {
+	for name, flags := range variants {
+		first := renderText(t, flags...)
+		if diff := cmp.Diff(first, renderText(t, append(flags, "--is-upgrade")...)); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+		for _, unwanted := range []string{"helm.sh/hook", "kind: Job", "kind: Secret", "caBundle:"} {
+			if strings.Contains(first, unwanted) {
+				t.Errorf("%s renders %q", name, unwanted)
+			}
+		}
+	}
+}
+
+func TestPodsAreRestricted(t *testing.T) {
+	evaluator, err := policy.NewEvaluator(policy.DefaultChecks(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	restricted := api.LevelVersion{Level: api.LevelRestricted, Version: api.LatestVersion()}
+	for name, flags := range variants {
+		pod := deployment(t, flags...).Spec.Template
+		if result := policy.AggregateCheckResults(evaluator.EvaluatePod(restricted, &pod.ObjectMeta, &pod.Spec)); !result.Allowed {
+			t.Errorf("%s: %s", name, result.ForbiddenDetail())
+		}
+	}
+}
+
+func TestFieldReport8DataIsKeptAndTheWebhookFailsOpen(t *testing.T) {
+	objects := render(t)
+	var kept []string
+	for _, object := range objects {
+		if object.GetAnnotations()["helm.sh/resource-policy"] == "keep" {
+			kept = append(kept, object.GetKind()+" "+object.GetName())
+		}
+	}
+	slices.Sort(kept)
+	if diff := cmp.Diff([]string{
+		"CustomResourceDefinition guardpolicies.checkrein.dev",
+		"CustomResourceDefinition killswitches.checkrein.dev",
+		"CustomResourceDefinition toolfamilies.checkrein.dev",
+		"PersistentVolumeClaim checkrein",
+	}, kept); diff != "" {
+		t.Error(diff)
+	}
+	for _, webhook := range ofKind[admissionv1.ValidatingWebhookConfiguration](t, objects, "ValidatingWebhookConfiguration")[0].Webhooks {
+		if *webhook.FailurePolicy != admissionv1.Ignore {
+			t.Errorf("%s fails closed", webhook.Name)
+		}
+		for _, rule := range webhook.Rules {
+			if slices.Contains(rule.Resources, "killswitches") || slices.Contains(rule.Resources, "*") {
+				t.Errorf("%s stands in the way of kill switches", webhook.Name)
+			}
+		}
+	}
+}
+
+func TestStore(t *testing.T) {
+	type layout struct {
+		Strategy        appsv1.DeploymentStrategyType
+		Claim           string
+		Claims, Budgets int
+		Spreads         int
+	}
+	for name, want := range map[string]layout{
+		"defaults":       {Strategy: "Recreate", Claim: "checkrein", Claims: 1},
+		"existing claim": {Strategy: "Recreate", Claim: "mine"},
+		"no volume":      {Strategy: "Recreate"},
+		"everything":     {Strategy: "RollingUpdate", Budgets: 1, Spreads: 2},
+	} {
+		objects := render(t, variants[name]...)
+		spec := ofKind[appsv1.Deployment](t, objects, "Deployment")[0].Spec
+		got := layout{
+			Strategy: spec.Strategy.Type,
+			Claims:   len(ofKind[corev1.PersistentVolumeClaim](t, objects, "PersistentVolumeClaim")),
+			Budgets:  len(ofKind[policyv1.PodDisruptionBudget](t, objects, "PodDisruptionBudget")),
+			Spreads:  len(spec.Template.Spec.TopologySpreadConstraints),
+		}
+		for _, volume := range spec.Template.Spec.Volumes {
+			if volume.PersistentVolumeClaim != nil {
+				got.Claim = volume.PersistentVolumeClaim.ClaimName
+			}
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}
+
+func TestGoMemoryLimitFollowsTheContainers(t *testing.T) {
+	for limit, want := range map[string]string{"1Gi": "858993459", "2.5Gi": "2147483648", "500M": "400000000", "1000000000": "800000000", "null": ""} {
+		got := ""
+		for _, variable := range deployment(t, "--set=resources.limits.memory="+limit).Spec.Template.Spec.Containers[0].Env {
+			if variable.Name == "GOMEMLIMIT" {
+				got = variable.Value
+			}
+		}
+		if got != want {
+			t.Errorf("with a limit of %s, GOMEMLIMIT is %q, want %q", limit, got, want)
+		}
+	}
+}
+
+func TestBadValuesAreNamed(t *testing.T) {
+	for flag, want := range map[string]string{
+		"--set=replicas=3":              "set store.postgres.secret",
+		"--set=replicaCount=3":          "replicaCount",
+		"--set=store.postgres.url=x":    "url",
+		"--set=store.retention.age=30d": "/store/retention/age",
+		"--set=store.volume.size=1Gi":   "less than store.volume.size",
+		`--set-json=grants=[{"role":"admin","subjects":[{"kind":"User","name":"a"}]}]`:                                   "/grants/0/role",
+		`--set-json=grants=[{"role":"reviewer","namespaces":[],"subjects":[{"kind":"User","name":"a"}]}]`:                "/grants/0/namespaces",
+		`--set-json=grants=[{"role":"kill-switch-operator","namespaces":["a"],"subjects":[{"kind":"User","name":"a"}]}]`: "belong to no namespace",
+	} {
+		if output, err := tryRender(t, flag); err == nil || !strings.Contains(output, want) {
+			t.Errorf("%s: got %v, %.300s; want a refusal with %q", flag, err, output, want)
+		}
+	}
+}
