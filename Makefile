@@ -1,11 +1,110 @@
-# Tools that are not on PATH are installed once into TOOLS; none needs root.
-TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/checkrein/tools
-export PATH := $(TOOLS)/bin:$(PATH)
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
 export CGO_ENABLED := 0
 
-.PHONY: build generate
-build:
-	go build -o bin/ ./cmd/...
+include config/tools.mk
 
-generate:
+VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null)),0.0.0-dev)
+IMAGE ?= localhost/checkrein:dev
+ARCH ?= $(shell go env GOARCH)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+# Further flags of `go test`, such as -v or -run TestName.
+TESTFLAGS ?=
+
+programs := checkrein checkrein-agent support-agent
+chart := charts/checkrein
+tags := shared,clients,e2e,faults
+generated := api config/crd config/rbac $(chart)/generated docs
+go_build := go build -ldflags='-s -w'
+
+.PHONY: help build generate lint test test-shared test-clients e2e faults bench demo image push test-images dist clean
+
+help: ## List the targets
+	@grep -hE '^[a-z0-9-]+:.*## ' Makefile | sed -E 's/:.*## /|/' | awk -F'|' '{printf "  %-14s%s\n", $$1, $$2}'
+
+build: ## Build the programs into bin/
+	$(go_build) -o bin/ $(programs:%=./cmd/%)
+
+demo: ## Start a server, send it sample calls and print the verdicts
+	@go run ./test/demo
+
+generate: $(call tools,controller-gen) ## Regenerate code, CRDs, RBAC and the chart's copies of them
 	controller-gen object crd:allowDangerousTypes=true paths=./api/v1alpha1 output:crd:dir=config/crd
+	controller-gen rbac:roleName=checkrein 'paths={./controllers/...,./webhook/...}' output:rbac:dir=config/rbac
+	rm -rf $(chart)/generated && mkdir $(chart)/generated && cp config/crd/*.yaml config/rbac/role.yaml $(chart)/generated
+	go generate ./...
+
+lint: $(call tools,controller-gen golangci-lint regal helm) ## Check Go, Rego, the chart, and that generated files are current
+	@sums() { find $(generated) -type f -exec cksum {} + | sort; }; before=$$(sums); $(MAKE) -s generate; \
+	diff <(echo "$$before") <(sums) || { echo 'Generated files were stale: commit them as they are now.'; exit 1; }
+	go vet -tags $(tags) ./...
+	golangci-lint run ./...
+	regal lint rego
+	helm lint --strict $(chart)
+
+# suite runs only the tests in files with the build tag $1, passing $2 to `go test`.
+suite = @files=$$(grep -rlE '^//go:build (.* )?$1( .*)?$$' --include='*_test.go' --exclude-dir=node_modules .) \
+	|| { echo 'No test has the build tag $1.'; exit 1; }; \
+	names=$$(sed -nE 's/^func ((Test|Fuzz)[A-Za-z0-9_]*).*/\1/p' $$files | paste -sd'|' -); \
+	go test -tags $1 -count=1 -timeout 20m -run "^($$names)$$" $2 $(TESTFLAGS) $$(sed 's|/[^/]*$$||' <<<"$$files" | sort -u)
+
+test: $(call tools,kube-apiserver etcd helm initdb) ## Run the tests that need neither root nor a cluster
+	go test -timeout 20m $(TESTFLAGS) ./...
+
+test-shared: $(call tools,kube-apiserver etcd initdb) ## Run the tests on outside data (CHECKREIN_SHARED names its folder)
+	$(call suite,shared)
+
+test-clients: $(call tools,kube-apiserver etcd prometheus promtool helm) test/clients/node_modules ## Run the tests with real agents, MCP clients, Chromium and Prometheus
+	$(call suite,clients)
+
+test/clients/node_modules: $(wildcard test/clients/package*.json) | $(node)
+	cd test/clients && npm ci --no-audit --no-fund && touch node_modules
+
+# The suites on a cluster run under CLUSTER_EXEC, if the cluster can only be reached through some command.
+on_cluster = -v -p 1 -exec "$(CLUSTER_EXEC) env 'PATH=$$PATH' CHECKREIN_IMAGE=$(IMAGE) CHECKREIN_TEST_HOST=$(TEST_HOST)"
+
+e2e: $(call tools,helm kubectl initdb) build test-images ## Run the end-to-end tests on the cluster of KUBECONFIG
+	$(call suite,e2e,$(on_cluster))
+
+faults: $(call tools,helm kubectl initdb) build test-images ## Break things under load on that cluster (TESTFLAGS=-short for less)
+	$(call suite,faults,$(on_cluster))
+
+bench: ## Measure the server beside a stock OPA server
+	go run ./test/bench
+
+linux := bin/linux-$(ARCH)
+
+image: ## Build IMAGE into bin/image.tar, without Docker
+	GOOS=linux GOARCH=$(ARCH) $(go_build) -o $(linux)/ $(programs:%=./cmd/%)
+	go run ./cmd/release image $(IMAGE) bin/image.tar $(programs:%=$(linux)/%)
+
+push: image ## Push IMAGE to its registry
+	go run ./cmd/release push bin/image.tar
+
+# LOAD is the command that gives an image archive to the cluster's nodes, such as `kind load image-archive`.
+LOAD ?= go run ./cmd/release push
+
+test-images: image
+	GOOS=linux GOARCH=$(ARCH) $(go_build) -o $(linux)/ ./test/cluster/relay
+	go run ./cmd/release image $(IMAGE)-relay bin/image-relay.tar $(linux)/relay
+	$(LOAD) bin/image.tar
+	$(LOAD) bin/image-relay.tar
+
+dist: $(call tools,helm) ## Build a release into dist/: programs, images, SBOMs, the chart and checksums
+	rm -rf dist && mkdir dist
+	$(MAKE) $(PLATFORMS:%=dist/%)
+	helm package $(chart) --version $(VERSION) --app-version $(VERSION) --destination dist
+	cd dist && sums=$$(shasum -a 256 -- *) && echo "$$sums" >SHA256SUMS
+
+dist/%: name = checkrein_$(VERSION)_$(*D)_$(*F)
+dist/%: stage = bin/release/$(name)
+dist/%:
+	GOOS=$(*D) GOARCH=$(*F) go build -trimpath -ldflags='-s -w -X main.version=$(VERSION)' -o $(stage)/ $(programs:%=./cmd/%)
+	ln -sf checkrein $(stage)/kubectl-checkrein
+	tar -C bin/release -czf dist/$(name).tar.gz $(name)
+	go run ./cmd/release sbom $(VERSION) dist/$(name).cdx.json $(programs:%=$(stage)/%)
+	$(if $(filter linux,$(*D)),go run ./cmd/release image $(IMAGE:%:dev=%:$(VERSION)) dist/$(name).image.tar $(programs:%=$(stage)/%))
+
+clean: ## Remove bin/ and dist/
+	rm -rf bin dist
