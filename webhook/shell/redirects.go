@@ -1,0 +1,119 @@
+package shell
+
+import (
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// redirected walks a statement with its redirections, and returns the output that they leave.
+func (a *analyzer) redirected(statement *syntax.Stmt) value {
+	outer, input := a.stdin, a.stdin
+	var sinks []func(value)
+	for _, redirect := range statement.Redirs {
+		descriptor := ""
+		if redirect.N != nil {
+			descriptor = redirect.N.Value
+		}
+		switch redirect.Op {
+		case syntax.RdrIn, syntax.RdrInOut, syntax.DplIn, syntax.Hdoc, syntax.DashHdoc, syntax.WordHdoc:
+			if content := a.source(redirect); descriptor == "" || descriptor == "0" {
+				input = content
+			} else {
+				a.files["/dev/fd/"+descriptor] = content
+			}
+		default:
+			if sink := a.sink(redirect); sink != nil && (descriptor == "" || descriptor == "1") {
+				sinks = append(sinks, sink)
+			} else if sink != nil {
+				sink(unknownValue)
+			}
+		}
+	}
+	a.stdin = input
+	output := a.command(statement.Cmd)
+	for _, sink := range sinks {
+		sink(output)
+	}
+	// The next command gets whatever this one left unread.
+	a.stdin = outer.doubted()
+	if len(sinks) > 0 {
+		return value{}
+	}
+	return output
+}
+
+// source returns what an input redirection supplies.
+func (a *analyzer) source(redirect *syntax.Redirect) value {
+	if redirect.Op == syntax.Hdoc || redirect.Op == syntax.DashHdoc {
+		return a.hereDocument(redirect)
+	}
+	if redirect.Op == syntax.WordHdoc {
+		word := a.word(redirect.Word)
+		return word.with(word.text + "\n")
+	}
+	file := a.target(redirect)
+	switch redirect.Op {
+	case syntax.DplIn:
+		file.text = "/dev/fd/" + file.text
+	case syntax.RdrInOut:
+		a.writes(file)
+	}
+	a.reads(file)
+	return a.content(file)
+}
+
+func (a *analyzer) target(redirect *syntax.Redirect) value {
+	return a.join(a.fields([]*syntax.Word{redirect.Word}), " ")
+}
+
+func (a *analyzer) hereDocument(redirect *syntax.Redirect) value {
+	if redirect.Hdoc == nil {
+		return value{}
+	}
+	delimiter := redirect.Word.Lit()
+	quoted := delimiter == "" || strings.Contains(delimiter, `\`)
+	e := expansion{analyzer: a}
+	for i, part := range redirect.Hdoc.Parts {
+		literal, ok := part.(*syntax.Lit)
+		switch {
+		case !ok:
+			e.parts(redirect.Hdoc.Parts[i:i+1], true)
+		case quoted:
+			e.write(value{text: literal.Value})
+		default:
+			e.write(value{text: unescape(literal.Value, "$`\\")})
+		}
+	}
+	text := e.text.String()
+	if redirect.Op == syntax.DashHdoc {
+		var stripped strings.Builder
+		for line := range strings.Lines(text) {
+			stripped.WriteString(strings.TrimLeft(line, "\t"))
+		}
+		text = stripped.String()
+	}
+	return value{text, e.traits}
+}
+
+// sink notes where an output redirection leads, and returns a function that takes the output. It returns nil where the
+// output may still reach the next command.
+func (a *analyzer) sink(redirect *syntax.Redirect) func(value) {
+	if process, ok := redirect.Word.Parts[0].(*syntax.ProcSubst); ok && len(redirect.Word.Parts) == 1 {
+		return func(output value) {
+			a.stdin = output
+			a.processFile(process)
+		}
+	}
+	file := a.target(redirect)
+	if redirect.Op == syntax.DplOut && strings.Trim(file.text, "0123456789-") == "" {
+		return nil
+	}
+	a.writes(file)
+	name := a.path(file)
+	if isStream(name) || !file.known() {
+		return nil
+	}
+	appends := redirect.Op == syntax.AppOut || redirect.Op == syntax.AppAll
+	return func(output value) { a.store(name, output, appends) }
+}

@@ -1,0 +1,152 @@
+package shell
+
+import (
+	"slices"
+	"strings"
+)
+
+const shellNames = "sh bash dash ash zsh ksh mksh pdksh rbash yash posh hush fish csh tcsh"
+
+var shells = strings.Fields(shellNames)
+
+func isShell(word string) bool { return slices.Contains(shells, programName(word)) }
+
+// spawn walks text as the script of a new shell. Its args start with $0. Of the variables it knows only those set for
+// this very command, because which others were exported is not followed.
+func (a *analyzer) spawn(runner string, text value, args []value, environment []setting) value {
+	a.descend()
+	defer a.ascend()
+	outer := a.variables
+	a.variables = newVariables(outer.cwd())
+	if len(args) > 0 {
+		a.set("0", args[0])
+		a.set(parameters, args[1:]...)
+	}
+	output := a.withSettings(environment, func() value { return a.code(runner, text) })
+	a.variables = outer
+	return output
+}
+
+// spawnOnInput walks a new shell that reads its script from standard input.
+func (a *analyzer) spawnOnInput(runner string, args []value, environment []setting) value {
+	text := a.stdin
+	a.stdin = unknownValue
+	return a.spawn(runner, text, slices.Concat([]value{{text: "sh"}}, args), environment)
+}
+
+// shell follows sh and its kin. Their options are not getopt's: they may start with +, and -c takes no value itself.
+func shell(a *analyzer, c *call) value {
+	letters, operands := shellOptions(c.args)
+	switch {
+	case len(operands) == 0 && (c.has("--version") || c.has("--help")):
+		return unknownValue
+	case strings.Contains(letters, "c") && len(operands) > 0:
+		return a.spawn(c.name, operands[0], operands[1:], c.environment)
+	case strings.Contains(letters, "s") || len(operands) == 0:
+		return a.spawnOnInput(c.name, operands, c.environment)
+	}
+	text, ok := a.scriptFile(c, operands[0])
+	if !ok || letters == "n" && c.args[0].text == "-n" && len(c.args) == 2 { // only a check of syntax
+		return a.derived(c)
+	}
+	return a.spawn(c.name, text, operands, c.environment)
+}
+
+func shellOptions(words []value) (letters string, operands []value) {
+	var all strings.Builder
+	for len(words) > 0 && words[0].known() && strings.IndexAny(words[0].text, "-+") == 0 {
+		word, skip := words[0].text, 1
+		switch {
+		case word == "-" || word == "--":
+			return all.String(), words[1:]
+		case word == "--rcfile" || word == "--init-file":
+			skip++
+		case word == "--command":
+			all.WriteByte('c')
+		case !strings.HasPrefix(word, "--"):
+			all.WriteString(word[1:])
+			skip += strings.Count(word, "o") + strings.Count(word, "O")
+		}
+		words = words[min(skip, len(words)):]
+	}
+	return all.String(), words
+}
+
+// scriptFile returns the text of a file that a shell runs, unless only the disk has it.
+func (a *analyzer) scriptFile(c *call, file value) (value, bool) {
+	a.reads(file)
+	if file.couldBeOption() || file.downloaded {
+		return file, true
+	}
+	text, ok := a.stored(file)
+	if ok && text == a.stdin {
+		a.stdin = unknownValue
+	}
+	if !ok {
+		a.mentions(&a.Reads, c.operands)
+	}
+	return text, ok
+}
+
+func source(a *analyzer, c *call) value {
+	if len(c.operands) > 0 {
+		if text, ok := a.scriptFile(c, c.operands[0]); ok {
+			return a.callScript(c, text, c.operands[1:])
+		}
+	}
+	return a.derived(c)
+}
+
+func eval(a *analyzer, c *call) value {
+	words := c.args
+	if len(words) > 0 && words[0].text == "--" {
+		words = words[1:]
+	}
+	return a.callScript(c, a.join(words, " "), nil)
+}
+
+// callScript walks text in the current shell, with args as its parameters if there are any.
+func (a *analyzer) callScript(c *call, text value, args []value) value {
+	if len(args) > 0 {
+		defer a.set(parameters, unknownValue)
+		a.set(parameters, args...)
+	}
+	return a.withSettings(c.environment, func() value { return a.code(c.name, text) })
+}
+
+// schedule follows at and batch, which run their input later.
+func schedule(a *analyzer, c *call) value {
+	if c.has("-l") || c.has("-f") {
+		return unknownValue
+	}
+	return a.spawnOnInput(c.name, nil, nil)
+}
+
+// interpret follows Python, Perl and their like as far as where their program comes from. The program is not read.
+func interpret(a *analyzer, c *call) value {
+	text, inline := c.value("--eval")
+	switch {
+	case inline:
+	case c.has("--module"):
+		return unfamiliar(a, c)
+	case len(c.operands) == 0:
+		text = a.stdin
+	default:
+		text = a.content(c.operands[0])
+		if name := a.path(c.operands[0]); text.downloaded && !isStream(name) && c.operands[0].text != "-" {
+			a.unresolved("%s is downloaded and then run", c.operands[0].text)
+			text = value{}
+		}
+	}
+	a.RunsDownload = a.RunsDownload || text.downloaded
+	a.mentions(&a.Reads, c.operands)
+	a.mentions(&a.Writes, c.operands)
+	return a.derived(c)
+}
+
+// foreignShell follows a shell whose language is not Bash's.
+func foreignShell(a *analyzer, c *call) value {
+	a.unresolved("%s runs commands in another language", c.name)
+	a.RunsDownload = a.RunsDownload || a.stdin.downloaded
+	return a.derived(c)
+}

@@ -1,0 +1,209 @@
+package shell
+
+import (
+	"slices"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// maxRounds is how many rounds of nested for loops are followed one by one.
+const maxRounds = 64
+
+// statements walks a list, and returns its output, as do the other methods here.
+func (a *analyzer) statements(list []*syntax.Stmt) value {
+	if len(list) == 1 {
+		return a.statement(list[0])
+	}
+	outputs := make([]value, len(list))
+	for i, statement := range list {
+		outputs[i] = a.statement(statement)
+	}
+	return a.join(outputs, "")
+}
+
+func (a *analyzer) statement(statement *syntax.Stmt) value {
+	a.descend()
+	defer a.ascend()
+	walk := func() value { return a.redirected(statement) }
+	if statement.Background {
+		return a.subshell(walk)
+	}
+	return walk()
+}
+
+func (a *analyzer) command(command syntax.Command) value {
+	switch command := command.(type) {
+	case nil:
+		return a.stdin // as in $(<file)
+	case *syntax.CallExpr:
+		return a.simple(command)
+	case *syntax.BinaryCmd:
+		if isPipe(command.Op) {
+			return a.pipeline(flatten(command))
+		}
+		return a.chain(flatten(command))
+	case *syntax.Block:
+		return a.statements(command.Stmts)
+	case *syntax.Subshell:
+		return a.subshell(func() value { return a.statements(command.Stmts) })
+	case *syntax.IfClause:
+		return a.conditional(command)
+	case *syntax.CaseClause:
+		return a.cases(command)
+	case *syntax.WhileClause:
+		return a.repeat(slices.Concat(command.Cond, command.Do))
+	case *syntax.ForClause:
+		return a.loop(command)
+	case *syntax.FuncDecl:
+		a.declareFunction(command)
+	case *syntax.DeclClause:
+		a.declare(command)
+	case *syntax.TimeClause:
+		if command.Stmt != nil {
+			return a.statement(command.Stmt)
+		}
+	default:
+		a.within(command)
+	}
+	return value{}
+}
+
+// link is a statement and the operator before it.
+type link struct {
+	op        syntax.BinCmdOperator
+	statement *syntax.Stmt
+}
+
+func isPipe(op syntax.BinCmdOperator) bool { return op == syntax.Pipe || op == syntax.PipeAll }
+
+// flatten lists a pipeline or a chain, whose tree is as deep as it is long.
+func flatten(command *syntax.BinaryCmd) []link {
+	var links []link
+	for {
+		links = append(links, link{command.Op, command.Y})
+		left, ok := command.X.Cmd.(*syntax.BinaryCmd)
+		if !ok || isPipe(left.Op) != isPipe(command.Op) || len(command.X.Redirs) > 0 {
+			links = append(links, link{command.Op, command.X})
+			slices.Reverse(links)
+			return links
+		}
+		command = left
+	}
+}
+
+func (a *analyzer) pipeline(links []link) value {
+	outer := a.stdin
+	for _, link := range links[:len(links)-1] {
+		a.stdin = a.subshell(func() value { return a.statement(link.statement) })
+	}
+	// Some shells run the last command in a subshell and some do not.
+	mark := a.mark()
+	output := a.statement(links[len(links)-1].statement)
+	a.forgetSince(mark)
+	a.stdin = outer.doubted()
+	return output
+}
+
+// chain walks commands joined by && and ||. Along a run of one operator, each runs only if those before it did.
+func (a *analyzer) chain(links []link) value {
+	outputs := []value{a.statement(links[0].statement)}
+	mark := a.mark()
+	for i, link := range links[1:] {
+		if link.op != links[i].op {
+			a.forgetSince(mark)
+			mark = a.mark()
+		}
+		outputs = append(outputs, a.statement(link.statement))
+	}
+	a.forgetSince(mark)
+	return a.join(outputs, "").doubted()
+}
+
+// branch walks statements that may not run, or not to their end.
+func (a *analyzer) branch(list []*syntax.Stmt) value {
+	defer a.forgetSince(a.mark())
+	return a.statements(list).doubted()
+}
+
+func (a *analyzer) conditional(clause *syntax.IfClause) value {
+	outputs := []value{a.statements(clause.Cond), a.branch(clause.Then)}
+	for clause = clause.Else; clause != nil; clause = clause.Else {
+		outputs = append(outputs, a.branch(slices.Concat(clause.Cond, clause.Then)))
+	}
+	return a.join(outputs, "")
+}
+
+func (a *analyzer) cases(clause *syntax.CaseClause) value {
+	a.within(clause.Word)
+	var outputs []value
+	for _, item := range clause.Items {
+		for _, pattern := range item.Patterns {
+			a.within(pattern)
+		}
+		outputs = append(outputs, a.branch(item.Stmts))
+	}
+	return a.join(outputs, "")
+}
+
+// repeat walks a loop's body, and again for as long as a round leaves the next one knowing less.
+func (a *analyzer) repeat(body []*syntax.Stmt) value {
+	for {
+		mark := a.mark()
+		output := a.branch(body)
+		if !a.lostSince(mark) {
+			return output
+		}
+	}
+}
+
+func (a *analyzer) loop(clause *syntax.ForClause) value {
+	each, ok := clause.Loop.(*syntax.WordIter)
+	if !ok {
+		a.within(clause.Loop)
+		return a.repeat(clause.Do)
+	}
+	defer a.forgetSince(a.mark())
+	items := a.get(parameters)
+	if each.InPos.IsValid() {
+		items = a.fields(each.Items)
+	}
+	all := a.join(items, "")
+	if len(items) == 0 || len(items)*a.rounds > maxRounds {
+		a.set(each.Name.Value, all.with(unknown))
+		return a.repeat(clause.Do)
+	}
+	defer func(outer int) { a.rounds = outer }(a.rounds)
+	a.rounds *= len(items)
+	outputs := make([]value, len(items))
+	for i, item := range items {
+		a.set(each.Name.Value, item)
+		if all.glob || all.splits { // one item may be many
+			outputs[i] = a.repeat(clause.Do)
+		} else {
+			outputs[i] = a.branch(clause.Do)
+		}
+	}
+	return a.join(outputs, "")
+}
+
+// within walks the commands inside a node whose own value does not matter, such as a test or arithmetic.
+func (a *analyzer) within(root syntax.Node) {
+	syntax.Walk(root, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case nil:
+			a.ascend()
+			return true
+		case *syntax.Stmt:
+			a.subshell(func() value { return a.statement(node) })
+			return false
+		case *syntax.SglQuoted:
+			a.checkSubscript(node.Value)
+		case *syntax.ExtGlob:
+			a.checkPattern(node)
+		case *syntax.ParamExp:
+			a.sideEffects(node)
+		}
+		a.descend()
+		return true
+	})
+}
