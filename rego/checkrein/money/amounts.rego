@@ -1,0 +1,106 @@
+package checkrein.money
+
+# METADATA
+# description: |
+#   Is the set of amounts that a text, or a list of texts, names: $1,234.50, 1.234,50 EUR, USD 40, $1.2k, forty
+#   dollars, 50 cents. A number without a currency is no amount, so order numbers and dates are left out.
+#   Of two possible readings the smaller counts, and an amount that cannot be read counts as 0. So doubt never
+#   makes a larger amount look named, and never makes it look as if none was.
+amounts(text) := {mention.amount | some mention in _mentions(text)}
+
+# METADATA
+# description: Is amounts for one currency, given by its ISO code. A bare $ or "dollars" fits every dollar.
+amounts_in(text, currency) := {mention.amount |
+	some mention in _mentions(text)
+	upper(currency) in _codes(mention.currency)
+}
+
+_dollars := {"USD", "CAD", "AUD", "NZD", "SGD", "HKD"}
+
+_meanings := {
+	"$": _dollars | {"MXN"}, "dollar": _dollars, "buck": _dollars, "cent": _dollars | {"EUR"}, "¢": _dollars,
+	"us$": {"USD"}, "c$": {"CAD"}, "ca$": {"CAD"}, "a$": {"AUD"}, "au$": {"AUD"}, "nz$": {"NZD"}, "r$": {"BRL"},
+	"us dollar": {"USD"}, "canadian dollar": {"CAD"}, "australian dollar": {"AUD"},
+	"€": {"EUR"}, "euro": {"EUR"}, "£": {"GBP"}, "pound": {"GBP"}, "quid": {"GBP"}, "pence": {"GBP"},
+	"¥": {"JPY", "CNY"}, "yen": {"JPY"}, "yuan": {"CNY"}, "₹": {"INR"}, "rupee": {"INR"}, "franc": {"CHF"},
+}
+
+_codes(currency) := object.get(_meanings, trim_suffix(currency, "s"), {upper(currency)})
+
+_powers := {"": 0, "k": 3, "thousand": 3, "m": 6, "million": 6, "bn": 9, "billion": 9}
+
+# A word for a currency only ever follows its number. A sign or a code can stand on either side.
+_pattern := strings.replace_n(
+	{
+		"CODE": `(?:usd|eur|gbp|jpy|cny|inr|chf|cad|aud|nzd|sgd|hkd|mxn|brl|sek|nok|dkk|pln)`,
+		"SIGN": `\b(?:us|ca|au|nz|[acr])\$|[$€£¥₹]`,
+		"WORD": `(?:(?:us |canadian |australian )?dollar|buck|euro|pound|rupee|franc|cent)s?|quid|pence|yen|yuan`,
+		"FIGURES": `(?:\d{1,3}(?: \d{3})+,\d\d\b|\d+(?:[.,'’\x{a0}\x{202f}]\d+)*|\B\.\d+)`,
+		"SCALE": `(?:(?:k|m|bn| thousand| million| billion)\b)?`,
+		"SPELT": _spelt_pattern,
+	},
+	concat("", [
+		`(?:(FIGURESSCALE|SPELT)([ \x{a0}\x{202f}-]?))?`,
+		`(?:(SIGN|\bCODE)([ \x{a0}]?)\$?(FIGURESSCALE)(?: (CODE)\b)?|((?:WORD|CODE)\b|¢|SIGN))`,
+		`(?: (?:and )?(\d\d?|SPELT) (?:cents?|pence)\b)?`,
+	]),
+)
+
+_mentions(text) := [mention |
+	some match in regex.find_all_string_submatch_n(_pattern, lower(_joined(text)), -1)
+	mention := _mention(match)
+]
+
+_joined(text) := text if is_string(text)
+
+else := concat("\n", text)
+
+_mention([_, before, gap_before, sign, gap_after, after, code, word, cents]) := {
+	"amount": _with_cents(min([_read(number, currency, side) | some [number, side] in candidates]), cents),
+	"currency": currency,
+} if {
+	currency := [name | some name in [code, word, sign]; name != ""][0]
+	candidates := _candidates([before, gap_before], [after, gap_after])
+}
+
+# A sign between two numbers belongs to the one that it touches, as in "order 1042 $40", or else to either.
+_candidates([before, _], ["", _]) := [[before, "before"]] if before != ""
+
+_candidates([before, gap_before], [after, gap_after]) := [[after, "after"]] if {
+	after != ""
+	_leads(before, gap_before, gap_after)
+} else := [[before, "before"], [after, "after"]] if after != ""
+
+_leads("", _, _) := true
+
+_leads(_, gap_before, "") if gap_before != ""
+
+_with_cents(amount, "") := amount
+
+_with_cents(amount, cents) := major(minor(amount) + _read(cents, "", "before")) if cents != ""
+
+_read(number, currency, side) := amount if {
+	count(number) <= 30
+	[[_, figures, scale]] := regex.find_all_string_submatch_n(`^(.*\d) ?([a-z]*)$`, number, 1)
+	power := _powers[scale] + _places(currency)
+	amount := _scaled(_plain(regex.replace(figures, `[ '’\x{a0}\x{202f}]`, ""), [_codes(currency), side, scale]), power)
+} else := amount if {
+	amount := minor_units(_spelt(number), _places(currency))
+} else := 0
+
+_places(currency) := -2 if currency in {"cent", "cents", "¢", "pence"}
+
+else := 0
+
+# _plain drops the marks between thousands, and makes the decimal mark a point.
+# One point before three digits could be either. It marks thousands only in the continental "1.234 €".
+_plain(figures, style) := replace(figures, ",", "") if {
+	regex.match(`^[1-9]\d{0,2}(,\d\d\d?)*,\d{3}(\.\d+)?$`, figures)
+} else := replace(replace(figures, ".", ""), ",", ".") if {
+	regex.match(`^[1-9]\d{0,2}(\.\d{3})+(\.\d{3}|,\d+)$`, figures)
+} else := replace(figures, ".", "") if {
+	style == [{"EUR"}, "before", ""]
+	regex.match(`^[1-9]\d{0,2}\.\d{3}$`, figures)
+} else := concat("", ["0", replace(figures, ",", ".")]) if {
+	regex.match(`^\d*[.,]?\d+$`, figures)
+}

@@ -1,0 +1,42 @@
+package checkrein.money
+
+_small := {
+	"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8, "nine": 9,
+	"ten": 10, "eleven": 11, "twelve": 12, "thirteen": 13, "fourteen": 14, "fifteen": 15, "sixteen": 16,
+	"seventeen": 17, "eighteen": 18, "nineteen": 19, "twenty": 20, "thirty": 30, "forty": 40, "fifty": 50,
+	"sixty": 60, "seventy": 70, "eighty": 80, "ninety": 90,
+}
+
+_spelt_pattern := strings.replace_n(
+	{"SMALL": concat("|", object.keys(_small) - {"a"}), "LARGE": `hundred|thousand|million`},
+	`\b(?:a )?(?:SMALL|LARGE)\b(?:(?: and |[ -])(?:SMALL|LARGE)\b)*`,
+)
+
+# _spelt reads a number in English words. It is undefined for words that make none, such as "six eighty".
+_spelt(text) := (_spelt_hundreds(millions) * 1000000) + _spelt_thousands(rest) if {
+	[millions, rest] := _around(text, "million")
+} else := _spelt_thousands(text)
+
+_spelt_thousands(text) := (_spelt_hundreds(thousands) * 1000) + _spelt_hundreds(rest) if {
+	[thousands, rest] := _around(text, "thousand")
+} else := _spelt_hundreds(text)
+
+_spelt_hundreds(text) := (_spelt_tens(hundreds) * 100) + _spelt_tens(rest) if {
+	[hundreds, rest] := _around(text, "hundred")
+} else := _spelt_tens(text)
+
+_spelt_tens(text) := sum(values) if {
+	values := [object.get(_small, word, -1) | some word in regex.find_n(`[^ -]+`, text, -1); word != "and"]
+	not -1 in values
+	_is_tens(values)
+}
+
+_is_tens(values) if count(values) < 2
+
+_is_tens([tens, ones]) if {
+	tens >= 20
+	ones < 10
+}
+
+# In "the hundred dollars" there is one hundred.
+_around(text, word) := split(regex.replace(text, `^ ?(hundred|thousand|million)`, "one $1"), word)
