@@ -1,13 +1,22 @@
 capabilities:
+  from: {engine: opa, version: v1.14.0}
   plus:
     builtins:
       - name: checkrein.shell
         type: function
-        decl:
-          args: [{type: string}]
-          result: {type: any}
+        decl: {args: [{type: string}, {type: string}], result: {type: any}}
+      - name: checkrein.patch
+        type: function
+        decl: {args: [{type: string}, {type: string}], result: {type: any}}
+      - name: checkrein.path
+        type: function
+        decl: {args: [{type: string}, {type: string}], result: {type: string}}
+      - name: checkrein.match_paths
+        type: function
+        decl: {args: [{type: any}, {type: any}], result: {type: any}}
 project:
   roots: [rego]
+  rego-version: 1
 rules:
   idiomatic:
     # This is a library: the entry points are in the policies that import it.

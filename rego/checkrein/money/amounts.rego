@@ -53,7 +53,7 @@ _mentions(text) := [mention |
 
 _joined(text) := text if is_string(text)
 
-else := concat("\n", text)
+_joined(text) := concat("\n", text) if not is_string(text)
 
 _mention([_, before, gap_before, sign, gap_after, after, code, word, cents]) := {
 	"amount": _with_cents(min([_read(number, currency, side) | some [number, side] in candidates]), cents),
@@ -69,7 +69,9 @@ _candidates([before, _], ["", _]) := [[before, "before"]] if before != ""
 _candidates([before, gap_before], [after, gap_after]) := [[after, "after"]] if {
 	after != ""
 	_leads(before, gap_before, gap_after)
-} else := [[before, "before"], [after, "after"]] if after != ""
+} else := [[before, "before"], [after, "after"]] if {
+	after != ""
+}
 
 _leads("", _, _) := true
 
@@ -88,9 +90,9 @@ _read(number, currency, side) := amount if {
 	amount := minor_units(_spelt(number), _places(currency))
 } else := 0
 
-_places(currency) := -2 if currency in {"cent", "cents", "¢", "pence"}
+default _places(_) := 0
 
-else := 0
+_places(currency) := -2 if currency in {"cent", "cents", "¢", "pence"}
 
 # _plain drops the marks between thousands, and makes the decimal mark a point.
 # One point before three digits could be either. It marks thousands only in the continental "1.234 €".

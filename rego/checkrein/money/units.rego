@@ -24,6 +24,7 @@ total(list) := major(sum([minor(amount) | some amount in list]))
 _zeros := "0000000000000000000000000000000000000000"
 
 # _scaled multiplies by a power of ten by moving the point in the text, which loses nothing.
+# On any other text it raises an error, since an undefined value would silence the rule.
 _scaled(text, power) := number if {
 	[[_, sign, whole, fraction, exponent]] := regex.find_all_string_submatch_n(
 		`^(-?)(\d+)(?:\.(\d+))?(?:[eE]\+?(-?\d+))?$`,
@@ -31,7 +32,7 @@ _scaled(text, power) := number if {
 	)
 	point := (count(whole) + power) + _whole_number(exponent)
 	number := to_number(concat("", [sign, _with_point(concat("", [whole, fraction]), point)]))
-} else := to_number(concat("", ["not an amount: ", text])) # an error, since an undefined value would silence the rule
+} else := to_number(concat("", ["not an amount: ", text]))
 
 _whole_number("") := 0
 
