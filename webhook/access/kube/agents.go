@@ -18,10 +18,9 @@ import (
 
 const (
 	// A token in use is reviewed again in the background after refreshAfter. One that was idle past trustFor waits
-	// for its review, though no longer than recheckPatience.
-	refreshAfter    = 30 * time.Second
-	trustFor        = 50 * time.Second
-	recheckPatience = 2 * time.Second
+	// for its review.
+	refreshAfter = 30 * time.Second
+	trustFor     = 50 * time.Second
 	// retryPause spaces the reviews of one token while the API server is away, and refusedFor those of a bad one.
 	retryPause = 5 * time.Second
 	refusedFor = 10 * time.Second
@@ -34,7 +33,9 @@ const (
 type Agents struct {
 	reviewer  *reviewer
 	staleness time.Duration
-	now       func() time.Time
+	// recheckPatience is how long an idle token waits for its review before the API server counts as away.
+	recheckPatience time.Duration
+	now             func() time.Time
 
 	// Bad tokens have their own cache, so that they push out no good one.
 	verified *lru.Cache[string, *verification]
@@ -62,7 +63,7 @@ func NewAgents(config *rest.Config, staleness time.Duration) (*Agents, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Agents{reviewer: newReviewer(client), staleness: cmp.Or(staleness, 5*time.Minute), now: time.Now}
+	a := &Agents{reviewer: newReviewer(client), staleness: cmp.Or(staleness, 5*time.Minute), recheckPatience: 2 * time.Second, now: time.Now}
 	a.verified, _ = lru.New[string, *verification](maxVerified) // fails only for a size below 1
 	a.refused, _ = lru.New[string, refusal](maxRefused)
 	return a, nil
@@ -106,7 +107,7 @@ func (a *Agents) admit(ctx context.Context, token string, now time.Time) (access
 func (a *Agents) recheck(ctx context.Context, token string, known *verification, usable bool) (access.User, error) {
 	if usable {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, recheckPatience)
+		ctx, cancel = context.WithTimeout(ctx, a.recheckPatience)
 		defer cancel()
 	}
 	user, err := await(ctx, a.review(token, known.expires, known))
@@ -121,6 +122,9 @@ func (a *Agents) review(token string, expires time.Time, known *verification) <-
 	token = strings.Clone(token) // so that the caches do not keep the whole header alive
 	return a.inFlight.DoChan(token, func() (any, error) {
 		began := a.now()
+		if latest, ok := a.verified.Peek(token); ok && latest != known {
+			return latest.user, nil // a review ended after this request looked
+		}
 		user, err := a.reviewer.review(token, known != nil)
 		switch {
 		case err == nil:

@@ -1,0 +1,244 @@
+package kube
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/test/apiserver"
+	"checkrein.dev/checkrein/webhook/record"
+)
+
+func TestMain(m *testing.M) { apiserver.Main(m) }
+
+// rig is an authenticator with no more rights than it needs, a clock that the test moves and a link that it can cut.
+type rig struct {
+	*Agents
+	api     *apiserver.Server
+	link    *apiserver.Link
+	reviews atomic.Int32
+	ahead   atomic.Int64
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func serverConfig(t testing.TB) *rest.Config {
+	t.Helper()
+	api, name := apiserver.Shared(t), "system:serviceaccount:checkrein-system:checkrein"
+	api.Grant(t, name, "", apiserver.Rule("authentication.k8s.io", "tokenreviews", "create"),
+		apiserver.Rule("authorization.k8s.io", "subjectaccessreviews", "create"))
+	reader := apiserver.Rule("", "configmaps", "get", "list", "watch")
+	reader.ResourceNames = []string{"extension-apiserver-authentication"}
+	api.Grant(t, name, metav1.NamespaceSystem, reader)
+	return api.TokenUser(t, "checkrein-system", "checkrein")
+}
+
+func newRig(t testing.TB) *rig {
+	t.Helper()
+	r := &rig{api: apiserver.Shared(t), link: apiserver.NewLink(t, serverConfig(t))}
+	r.link.Config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(request *http.Request) (*http.Response, error) {
+			if strings.HasSuffix(request.URL.Path, "/tokenreviews") {
+				r.reviews.Add(1)
+			}
+			return next.RoundTrip(request)
+		})
+	})
+	var err error
+	r.Agents, err = NewAgents(r.link.Config, 0)
+	must(t, err)
+	start := time.Now()
+	r.now = func() time.Time { return start.Add(time.Duration(r.ahead.Load())) }
+	return r
+}
+
+func (r *rig) advance(by time.Duration) { r.ahead.Add(int64(by)) }
+
+func (r *rig) status(token string) int {
+	_, err := r.Authenticate(bearing(token))
+	return statusOf(err)
+}
+
+func (r *rig) want(t *testing.T, when, token string, status int) {
+	t.Helper()
+	if got := r.status(token); got != status {
+		t.Fatalf("%s: got %d, want %d", when, got, status)
+	}
+}
+
+func (r *rig) podToken(t *testing.T) (*corev1.Pod, string) {
+	t.Helper()
+	r.api.Token(t, "shop", "agent")
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", GenerateName: "agent-"},
+		Spec:       corev1.PodSpec{ServiceAccountName: "agent", Containers: []corev1.Container{{Name: "agent", Image: "agent"}}},
+	}
+	must(t, r.api.Client.Create(t.Context(), pod))
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
+		Audiences:      []string{Audience},
+		BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name},
+	}}
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "agent"}}
+	must(t, r.api.Client.SubResource("token").Create(t.Context(), account, request))
+	return pod, request.Status.Token
+}
+
+func bearing(token string) *http.Request {
+	return &http.Request{Header: http.Header{"Authorization": {"Bearer " + token}}, RemoteAddr: "127.0.0.1:1"}
+}
+
+func statusOf(err error) int {
+	if problem, ok := errors.AsType[*guard.Problem](err); ok {
+		return problem.Status
+	} else if err != nil {
+		return 0
+	}
+	return http.StatusOK
+}
+
+// forge keeps a real token's header and signature around other claims.
+func forge(genuine string, n int) string {
+	parts := strings.Split(genuine, ".")
+	claims := fmt.Appendf(nil, `{"aud":["checkrein"],"exp":%d,"sub":"system:serviceaccount:shop:a%d"}`, time.Now().Add(time.Hour).Unix(), n)
+	return parts[0] + "." + base64.RawURLEncoding.EncodeToString(claims) + "." + parts[2]
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestAPodIsKnownAfterOneReview(t *testing.T) {
+	r := newRig(t)
+	pod, token := r.podToken(t)
+	var group sync.WaitGroup
+	for range 100 {
+		group.Go(func() {
+			user, err := r.Authenticate(bearing(token))
+			if want := (record.Caller{Namespace: "shop", ServiceAccount: "agent", Pod: pod.Name}); err != nil || user.Caller != want {
+				t.Errorf("got %+v, %v", user, err)
+			}
+		})
+	}
+	group.Wait()
+	if got := r.reviews.Load(); got != 1 {
+		t.Errorf("got %d reviews", got)
+	}
+}
+
+func TestBadTokensAreRefused(t *testing.T) {
+	r := newRig(t)
+	forged := forge(r.api.Token(t, "shop", "agent", Audience), 0)
+	for name, token := range map[string]string{
+		"none": "", "junk": "junk", "vast": strings.Repeat("a", 1<<20), "for the API server": r.api.Token(t, "shop", "agent"),
+		"forged": forged, "forged again": forged,
+	} {
+		r.want(t, name, token, 401)
+	}
+	if got := r.reviews.Load(); got != 1 {
+		t.Errorf("only the forgery needs a review, but got %d", got)
+	}
+}
+
+func TestADeletedPodsTokenStopsWorking(t *testing.T) {
+	r := newRig(t)
+	pod, token := r.podToken(t)
+	r.want(t, "at first", token, 200)
+	idle := newRig(t)
+	idle.want(t, "at first", token, 200)
+	must(t, r.api.Client.Delete(t.Context(), pod, client.GracePeriodSeconds(0)))
+	apiserver.Eventually(t, "the API server's own cache lets go", func() bool {
+		_, err := r.reviewer.review(token, true)
+		return isRefusal(err)
+	})
+
+	r.advance(refreshAfter)
+	r.want(t, "while the review runs in the background", token, 200)
+	apiserver.Eventually(t, "the busy token is refused", func() bool { return r.status(token) == 401 })
+
+	idle.advance(time.Minute)
+	idle.recheckPatience = time.Minute
+	idle.want(t, "after an idle minute", token, 401)
+}
+
+func TestWhileTheAPIServerIsAway(t *testing.T) {
+	r := newRig(t)
+	known, fresh := r.api.Token(t, "shop", "known", Audience), r.api.Token(t, "shop", "fresh", Audience)
+	r.want(t, "at first", known, 200)
+	r.link.Cut()
+	r.want(t, "a new token", fresh, 503)
+	for range 4 {
+		r.advance(time.Minute)
+		r.want(t, "within the staleness limit", known, 200)
+	}
+	r.advance(time.Minute)
+	r.want(t, "past the staleness limit", known, 503)
+	r.link.Mend()
+	apiserver.Eventually(t, "both work", func() bool { return r.status(known) == 200 && r.status(fresh) == 200 })
+}
+
+func TestNoTokenOutlivesItsExpiry(t *testing.T) {
+	r := newRig(t)
+	token := r.api.Token(t, "shop", "agent", Audience)
+	expires, err := inspect(token, r.now())
+	must(t, err)
+	r.advance(expires.Sub(r.now()) - time.Second)
+	r.want(t, "just before", token, 200)
+	r.advance(time.Second)
+	r.want(t, "at its expiry", token, 401)
+}
+
+func TestAFloodOfForgeriesLocksNobodyOut(t *testing.T) {
+	r := newRig(t)
+	r.reviewer.refusals.SetLimit(1e-9) // so that the count does not depend on the machine's speed
+	known, fresh := r.api.Token(t, "shop", "known", Audience), r.api.Token(t, "shop", "fresh", Audience)
+	r.want(t, "before the flood", known, 200)
+	for n := range 2 * maxRefused {
+		r.want(t, "a forgery", forge(known, n), 401)
+	}
+	r.want(t, "a known Pod", known, 200)
+	r.want(t, "a new Pod", fresh, 200)
+	if got := r.reviews.Load(); got != refusalBurst+2 {
+		t.Errorf("got %d reviews, want %d", got, refusalBurst+2)
+	}
+}
+
+func TestLackingTheRightToReviewIsNoRefusal(t *testing.T) {
+	api := apiserver.Shared(t)
+	agents, err := NewAgents(api.TokenUser(t, "shop", "powerless"), 0)
+	must(t, err)
+	if _, err := agents.Authenticate(bearing(api.Token(t, "shop", "agent", Audience))); statusOf(err) != 503 {
+		t.Errorf("got %v", err)
+	}
+}
+
+func BenchmarkKnownToken(b *testing.B) {
+	r := newRig(b)
+	request := bearing(r.api.Token(b, "shop", "agent", Audience))
+	_, err := r.Authenticate(request)
+	must(b, err)
+	r.now = time.Now
+	b.ReportAllocs()
+	for b.Loop() {
+		if _, err := r.Authenticate(request); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

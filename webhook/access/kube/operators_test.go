@@ -1,0 +1,119 @@
+package kube
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+
+	"k8s.io/client-go/rest"
+
+	"checkrein.dev/checkrein/test/apiserver"
+	"checkrein.dev/checkrein/webhook/access"
+)
+
+func presenting(certificate *x509.Certificate) *http.Request {
+	return &http.Request{Header: http.Header{}, TLS: &tls.ConnectionState{PeerCertificates: []*x509.Certificate{certificate}}}
+}
+
+func certificateOf(t *testing.T, config *rest.Config) *x509.Certificate {
+	t.Helper()
+	pair, err := tls.X509KeyPair(config.CertData, config.KeyData)
+	must(t, err)
+	return pair.Leaf
+}
+
+func TestOperatorsSignInAsWithKubectl(t *testing.T) {
+	api, link := apiserver.Shared(t), apiserver.NewLink(t, serverConfig(t))
+	operators, err := NewOperators(t.Context(), link.Config)
+	must(t, err)
+	certificate := presenting(certificateOf(t, api.CertificateUser(t, "reviewer", "support")))
+	apiserver.Eventually(t, "the certificate is accepted", func() bool {
+		user, _ := operators.Authenticate(certificate)
+		return user.Name == "reviewer" && slices.Contains(user.Groups, "support")
+	})
+	token := bearing(api.Token(t, "ops", "bot"))
+	for range 2 { // the request stays usable
+		if user, err := operators.Authenticate(token); user.Name != "system:serviceaccount:ops:bot" {
+			t.Errorf("got %+v, %v", user, err)
+		}
+	}
+
+	stranger := httptest.NewTLSServer(nil)
+	stranger.Close()
+	for name, request := range map[string]*http.Request{
+		"nothing":               {Header: http.Header{}},
+		"junk":                  bearing("junk"),
+		"an agent's token":      bearing(api.Token(t, "shop", "agent", Audience)),
+		"a foreign certificate": presenting(stranger.Certificate()),
+	} {
+		if _, err := operators.Authenticate(request); statusOf(err) != 401 {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+
+	guesser := bearing("guess")
+	guesser.RemoteAddr = "127.0.0.2:1"
+	apiserver.Eventually(t, "a guesser is slowed", func() bool {
+		_, err := operators.Authenticate(guesser)
+		if budget, ok := operators.refusals.Get("127.0.0.2"); ok {
+			budget.SetLimit(1e-9) // so that a slow machine cannot refill it
+		}
+		return statusOf(err) == 429
+	})
+	if _, err := operators.Authenticate(token); err != nil {
+		t.Errorf("the guesser locked out another address: %v", err)
+	}
+
+	unseen := bearing(api.Token(t, "ops", "other"))
+	link.Cut()
+	if _, err := operators.Authenticate(unseen); statusOf(err) != 503 {
+		t.Errorf("with the API server away: %v", err)
+	}
+}
+
+func TestTokensWorkWithoutAClientCA(t *testing.T) {
+	api := apiserver.Shared(t)
+	api.Grant(t, "system:serviceaccount:ops:blind", "", apiserver.Rule("authentication.k8s.io", "tokenreviews", "create"))
+	operators, err := NewOperators(t.Context(), api.TokenUser(t, "ops", "blind"))
+	must(t, err)
+	if _, err := operators.Authenticate(bearing(api.Token(t, "ops", "bot"))); err != nil {
+		t.Error(err)
+	}
+	_, err = operators.Authenticate(presenting(certificateOf(t, api.CertificateUser(t, "reviewer"))))
+	if statusOf(err) != 401 || !strings.Contains(err.Error(), "no client CA") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestRightsFollowRBAC(t *testing.T) {
+	api, link := apiserver.Shared(t), apiserver.NewLink(t, serverConfig(t))
+	authorizer, err := NewAuthorizer(link.Config)
+	must(t, err)
+	api.Grant(t, "reviewer", "shop", apiserver.Rule("checkrein.dev", "approvals", "review"))
+	reviewer := access.User{Name: "reviewer"}
+	for name, c := range map[string]struct {
+		user      access.User
+		right     access.Right
+		namespace string
+		want      bool
+	}{
+		"granted":           {reviewer, access.Review, "shop", true},
+		"another verb":      {reviewer, access.Confirm, "shop", false},
+		"another namespace": {reviewer, access.Review, "bank", false},
+		"every namespace":   {reviewer, access.Review, "", false},
+		"another user":      {access.User{Name: "guest"}, access.Review, "shop", false},
+		"through a group":   {access.User{Name: "guest", Groups: []string{"system:masters"}}, access.Review, "shop", true},
+	} {
+		if got, err := authorizer.Allowed(t.Context(), c.user, c.right, c.namespace); got != c.want || err != nil {
+			t.Errorf("%s: got %v, %v", name, got, err)
+		}
+	}
+	link.Cut()
+	if got, err := authorizer.Allowed(t.Context(), reviewer, access.ViewDecisions, "shop"); got || statusOf(err) != 503 {
+		t.Errorf("with the API server away: %v, %v", got, err)
+	}
+}
