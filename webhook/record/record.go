@@ -119,6 +119,8 @@ type PolicyResult struct {
 	// Name is "namespace/name".
 	Name   string `json:"name"`
 	Digest string `json:"digest"`
+	// LimitsDigest covers the policy's limits alone, if it has any.
+	LimitsDigest string `json:"limitsDigest,omitempty"`
 	// Verdict is this policy's own.
 	Verdict guard.Verdict `json:"verdict"`
 	// Trial is set for a shadow policy.

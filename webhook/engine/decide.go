@@ -1,0 +1,124 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/webhook/call"
+	"checkrein.dev/checkrein/webhook/record"
+)
+
+// Decide decides a call and records it. Every failure is a verdict. The only error is a *guard.Problem for an
+// idempotency key that was used for another call.
+func (e *Engine) Decide(ctx context.Context, caller record.Caller, c *call.Call) (guard.Decision, error) {
+	decision, _, err := e.decide(ctx, caller, c, false)
+	return decision, err
+}
+
+// Examine is Decide for tools that want the whole record: it also waits for what Decide leaves to the background.
+// The record is nil for a resend under an idempotency key.
+func (e *Engine) Examine(ctx context.Context, caller record.Caller, c *call.Call) (guard.Decision, *record.Record, error) {
+	return e.decide(ctx, caller, c, true)
+}
+
+func (e *Engine) decide(ctx context.Context, caller record.Caller, c *call.Call, patient bool) (guard.Decision, *record.Record, error) {
+	a := e.begin(e.snapshot.Load(), caller, c, e.options.Now())
+	a.patient = patient
+	a.checkGuard()
+	if a.mode == guard.Shadow {
+		return a.shadow(ctx)
+	}
+	return a.enforce(ctx)
+}
+
+// enforce answers only once the decision is committed.
+func (a *assessment) enforce(ctx context.Context) (guard.Decision, *record.Record, error) {
+	a.checkExactly(ctx)
+	if a.consultStore(ctx) {
+		a.askJev(ctx, a.inForce())
+	}
+	result := a.commit(ctx)
+	if result.conflict {
+		return guard.Decision{}, nil, guard.Problemf(guard.CodeConflict,
+			"this Idempotency-Key was used for another call: send a new key with each new call")
+	}
+	decision := a.answer(ctx, result)
+	return decision, a.tryShadowPolicies(ctx, result), nil
+}
+
+// commit settles the call against the store. If that fails, the result is a denial that was not recorded.
+func (a *assessment) commit(ctx context.Context) settlement {
+	a.micros = time.Since(a.started).Microseconds()
+	observer := a.engine.options.Observer
+	// The store may settle after ctx ends, so only a commit that succeeded hands its result over.
+	settled := new(settlement)
+	err := a.engine.options.Store.Commit(ctx, a.claim(), func(standing record.Standing, full bool) record.Entry {
+		*settled = a.settle(standing, full)
+		return settled.entry
+	})
+	if err != nil {
+		logStoreFailure(err)
+		observer.Lost(a.mode)
+		reasons := append([]record.Reason{storeFailure}, a.reasons()...)
+		return settlement{entry: record.Entry{Record: a.record(guard.Deny, reasons)}, lost: true}
+	}
+	if settled.entry.Record != nil {
+		observer.Decided(settled.entry.Record)
+	}
+	if settled.entry.Open != nil {
+		observer.Held(settled.entry.Open)
+	}
+	return *settled
+}
+
+var storeFailure = guardReason("store-unavailable", "the guard cannot reach its store to record this call; try again shortly")
+
+// storeFailures keeps an outage from writing a line for every call.
+var storeFailures = rate.Sometimes{Interval: 10 * time.Second}
+
+func logStoreFailure(err error) {
+	if !errors.Is(err, context.Canceled) {
+		storeFailures.Do(func() {
+			slog.Error("the store failed: enforced calls are denied, shadow records are lost", "error", err)
+		})
+	}
+}
+
+// answer is what an enforced caller is told.
+func (a *assessment) answer(ctx context.Context, result settlement) guard.Decision {
+	decision := guard.Decision{ID: a.id, Verdict: guard.Allow, Mode: guard.Enforce}
+	allowedAt := a.now
+	if result.earlier != nil {
+		decision.ID, allowedAt = result.earlier.DecisionID, result.earlier.Time
+	} else if r := result.entry.Record; r.Verdict != guard.Allow {
+		decision.Verdict = r.Verdict
+		for _, reason := range r.Reasons {
+			decision.Reasons = append(decision.Reasons, reason.Public())
+		}
+	}
+	if result.hold != nil {
+		decision.Approval = result.hold.Public(a.now)
+	}
+	if decision.Allowed() {
+		decision.Receipt = a.receipt(ctx, decision.ID, allowedAt)
+	}
+	return decision
+}
+
+// receipt is empty where the family issues none, or signing fails. The tool server then refuses the call, which is safe.
+func (a *assessment) receipt(ctx context.Context, id string, at time.Time) string {
+	signer := a.engine.options.Receipts
+	if signer == nil || a.family == nil || !a.family.Object.Spec.Receipts {
+		return ""
+	}
+	receipt, err := signer.Sign(ctx, id, at, a.caller, a.call.Tool, guard.DigestTree(a.call.Args))
+	if err != nil {
+		logStoreFailure(err)
+	}
+	return receipt
+}

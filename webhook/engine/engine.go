@@ -1,0 +1,141 @@
+// Package engine decides tool calls. Every entry point goes through it, so all of them agree.
+package engine
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/api/v1alpha1"
+	"checkrein.dev/checkrein/webhook/judge"
+	"checkrein.dev/checkrein/webhook/policy"
+	"checkrein.dev/checkrein/webhook/record"
+)
+
+// Store keeps what outlives a call.
+type Store interface {
+	// Standing reads outside a transaction, to spare Jev a call that is already decided.
+	Standing(ctx context.Context, claim record.Claim) (record.Standing, error)
+	// Commit reads, settles and writes in one transaction.
+	Commit(ctx context.Context, claim record.Claim, settle record.Settle) error
+	// Amend replaces a record whose shadow policies were judged after it was committed.
+	Amend(ctx context.Context, amended *record.Record) error
+	Session(ctx context.Context, workload, session string) (guard.Context, error)
+	AddEvent(ctx context.Context, workload, session string, event guard.Context) error
+	SetOutcome(ctx context.Context, id string, outcome record.Outcome) (record.Outcome, error)
+}
+
+// Observer hears what the engine did. Its methods must not block.
+type Observer interface {
+	Decided(*record.Record)
+	Held(*record.Hold)
+	// Lost is called for a decision that could not be recorded.
+	Lost(guard.Mode)
+	Reported(*record.Record)
+}
+
+// Signer makes receipts.
+type Signer interface {
+	Sign(ctx context.Context, decisionID string, at time.Time, caller record.Caller, tool, argsDigest string) (string, error)
+}
+
+// Options are what an engine works with. All may be left out.
+type Options struct {
+	// Without a Store, each call is decided as if it were the first, and nothing is kept. That suits `check`.
+	Store Store
+	// Without an Asker, a call that needs Jev gets its family's onError.
+	Asker    judge.Asker
+	Observer Observer
+	Receipts Signer
+	// DigestKey keys the digests of arguments, so that a digest does not give away a redacted value.
+	// It must be the same on every replica.
+	DigestKey []byte
+	Now       func() time.Time
+}
+
+// Engine decides calls. It is safe for concurrent use.
+type Engine struct {
+	options  Options
+	snapshot atomic.Pointer[policy.Snapshot]
+	switches atomic.Pointer[switches]
+	hashers  sync.Pool
+	backlog  backlog
+}
+
+// switches is kept apart from the snapshot, so that a kill switch never waits for policies to compile.
+type switches struct {
+	engaged    []*v1alpha1.KillSwitch
+	freshUntil time.Time
+}
+
+// New returns an engine that denies every call until it has a snapshot and its kill switches.
+func New(options Options) *Engine {
+	if options.Store == nil {
+		options.Store = blankStore{}
+	}
+	if options.Observer == nil {
+		options.Observer = Observers{}
+	}
+	if options.Now == nil {
+		options.Now = time.Now
+	}
+	return &Engine{options: options}
+}
+
+// Load makes a snapshot the one that new calls use.
+func (e *Engine) Load(snapshot *policy.Snapshot) { e.snapshot.Store(snapshot) }
+
+// Snapshot returns the current snapshot, or nil before the first.
+func (e *Engine) Snapshot() *policy.Snapshot { return e.snapshot.Load() }
+
+// SetKillSwitches replaces the engaged kill switches. After freshUntil, unless that is zero, the engine can no longer
+// be sure that it knows them all, and denies enforced calls.
+func (e *Engine) SetKillSwitches(engaged []*v1alpha1.KillSwitch, freshUntil time.Time) {
+	e.switches.Store(&switches{engaged: engaged, freshUntil: freshUntil})
+}
+
+// KillSwitches returns the engaged kill switches.
+func (e *Engine) KillSwitches() []*v1alpha1.KillSwitch {
+	if current := e.switches.Load(); current != nil {
+		return current.engaged
+	}
+	return nil
+}
+
+// Ready reports whether the engine has both a snapshot and its kill switches.
+func (e *Engine) Ready() bool { return e.snapshot.Load() != nil && e.switches.Load() != nil }
+
+// Stale reports whether enforced calls are being denied because the kill switches are out of date.
+func (e *Engine) Stale() bool {
+	current := e.switches.Load()
+	return current != nil && !current.freshUntil.IsZero() && e.options.Now().After(current.freshUntil)
+}
+
+// Observers tells several observers in turn.
+type Observers []Observer
+
+func (all Observers) Decided(r *record.Record) {
+	for _, observer := range all {
+		observer.Decided(r)
+	}
+}
+
+func (all Observers) Held(hold *record.Hold) {
+	for _, observer := range all {
+		observer.Held(hold)
+	}
+}
+
+func (all Observers) Lost(mode guard.Mode) {
+	for _, observer := range all {
+		observer.Lost(mode)
+	}
+}
+
+func (all Observers) Reported(r *record.Record) {
+	for _, observer := range all {
+		observer.Reported(r)
+	}
+}

@@ -1,0 +1,81 @@
+package engine
+
+import (
+	"context"
+	"reflect"
+
+	"github.com/go-json-experiment/json"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/webhook/call"
+	"checkrein.dev/checkrein/webhook/record"
+)
+
+// Observe adds an event to a caller's session. Events are redacted before they are stored, so rules see them redacted.
+func (e *Engine) Observe(ctx context.Context, caller record.Caller, session string, event guard.Context) error {
+	snapshot := e.snapshot.Load()
+	if snapshot == nil {
+		return guard.Problemf(guard.CodeUnavailable, "the guard has not loaded its policies yet; try again shortly")
+	}
+	if len(session) > call.MaxNameBytes {
+		return guard.Problemf(guard.CodeInvalid, "session is longer than %d bytes", call.MaxNameBytes)
+	}
+	object, err := toObject(event)
+	if err != nil {
+		return err
+	}
+	if clean := redactDocument(snapshot, call.Object{"context": object}); len(clean.Paths) > 0 {
+		event = guard.Context{}
+		if err := json.Unmarshal(call.Encode(clean.Root["context"]), &event); err != nil {
+			return err
+		}
+	}
+	return e.options.Store.AddEvent(ctx, caller.Workload(), e.keyed("session", session), event)
+}
+
+func toObject(context guard.Context) (call.Object, error) {
+	text, err := json.Marshal(context)
+	if err != nil {
+		return nil, err
+	}
+	return call.ReadObject(text)
+}
+
+// joinSession adds the session's events to the call's context. It costs a read, so it waits until something needs it.
+func (a *assessment) joinSession(ctx context.Context) {
+	if a.call.Session == "" || a.sessionRead {
+		return
+	}
+	a.sessionRead = true
+	joined, err := a.joinedContext(ctx)
+	if err != nil {
+		logStoreFailure(err)
+		a.object(nil, storeFailure)
+	} else if joined != nil {
+		a.document["context"], a.joined = joined, true
+		a.clean = redactDocument(a.snapshot, a.document)
+	}
+}
+
+// joinedContext returns nil if the session has no events.
+func (a *assessment) joinedContext(ctx context.Context) (call.Object, error) {
+	// The store knows a session by a digest, because its name may be a secret.
+	seen, err := a.engine.options.Store.Session(ctx, a.caller.Workload(), a.engine.keyed("session", a.call.Session))
+	if err != nil || reflect.ValueOf(seen).IsZero() {
+		return nil, err
+	}
+	var own guard.Context
+	if len(a.call.RawContext) > 0 {
+		if err := json.Unmarshal(a.call.RawContext, &own); err != nil {
+			return nil, err
+		}
+	}
+	return toObject(record.Join(seen, own))
+}
+
+// joinSessionForReviewer makes sure that the record of a call that may be held shows what led to it.
+func (a *assessment) joinSessionForReviewer(ctx context.Context) {
+	if a.call.Session != "" && (a.counters > 0 || record.VerdictOf(a.reasons()).Held()) {
+		a.joinSession(ctx)
+	}
+}

@@ -1,0 +1,140 @@
+// Package floor compiles and runs a policy's Rego: the exact rules that set the mildest verdict a call can get.
+package floor
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/rego"
+	_ "checkrein.dev/checkrein/webhook/shell/builtin" // registers checkrein.shell
+)
+
+// ownFile names the policy's module among the library's.
+const ownFile = "policy.rego"
+
+// verdicts are the sets that a module may define, in the order of evaluation.
+var verdicts = []guard.Verdict{guard.Deny, guard.Review, guard.Confirm}
+
+// Module is compiled Rego. It is safe for concurrent use.
+type Module struct {
+	compiler *ast.Compiler
+	query    ast.Body
+	// Reads lists the parts of the input that the rules read.
+	Reads []Read
+}
+
+// Error is a fault in a module.
+type Error struct {
+	// Line counts from the module's first line. It is 0 for a fault of the whole module.
+	Line    int
+	Message string
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
+
+// Capabilities are what a policy may use: the allowlist, and Checkrein's own built-ins.
+var Capabilities = sync.OnceValue(func() *ast.Capabilities {
+	allowed := rego.Builtins()
+	capabilities := ast.CapabilitiesForThisVersion()
+	capabilities.AllowNet = []string{}
+	capabilities.Builtins = slices.DeleteFunc(capabilities.Builtins, func(builtin *ast.Builtin) bool {
+		return !slices.Contains(allowed, builtin.Name) && !strings.HasPrefix(builtin.Name, "checkrein.")
+	})
+	return capabilities
+})
+
+var library = sync.OnceValues(func() (map[string]*ast.Module, error) {
+	sources, err := rego.Library()
+	modules := map[string]*ast.Module{}
+	for name, source := range sources {
+		if modules[name], err = parse(name, source); err != nil {
+			break
+		}
+	}
+	return modules, err
+})
+
+func parse(name, source string) (*ast.Module, error) {
+	return ast.ParseModuleWithOpts(name, source, ast.ParserOptions{Capabilities: Capabilities(), RegoVersion: ast.RegoV1})
+}
+
+// Compile checks and prepares a module. Faults in the module are *Error.
+func Compile(source string) (*Module, error) {
+	own, err := parse(ownFile, source)
+	if err != nil {
+		return nil, firstError(err)
+	}
+	modules, err := withLibrary(own)
+	if err != nil {
+		return nil, err
+	}
+	compiler := ast.NewCompiler().WithCapabilities(Capabilities()).WithEnablePrintStatements(true)
+	if compiler.Compile(modules); compiler.Failed() {
+		return nil, firstError(compiler.Errors)
+	}
+	defined, err := vet(compiler, own)
+	if err != nil {
+		return nil, err
+	}
+	return &Module{compiler: compiler, query: queryFor(own.Package.Path, defined), Reads: findReads(compiler)}, nil
+}
+
+// withLibrary adds the library modules that own uses, directly or not. The others would cost memory in every policy.
+func withLibrary(own *ast.Module) (map[string]*ast.Module, error) {
+	all, err := library()
+	if err != nil {
+		return nil, err
+	}
+	modules := map[string]*ast.Module{ownFile: own}
+	for pending := []*ast.Module{own}; len(pending) > 0; pending = pending[1:] {
+		ast.WalkRefs(pending[0], func(ref ast.Ref) bool {
+			for name, module := range all {
+				if modules[name] == nil && related(ref.GroundPrefix(), module.Package.Path) {
+					modules[name] = module
+					pending = append(pending, module)
+				}
+			}
+			return false
+		})
+	}
+	for _, module := range modules {
+		if module != own && module.Package.Equal(own.Package) {
+			return nil, errorAt(own.Package.Location, "%s is the library's: choose another name", own.Package)
+		}
+	}
+	return modules, nil
+}
+
+func related(a, b ast.Ref) bool { return a.HasPrefix(b) || b.HasPrefix(a) }
+
+func errorAt(at *ast.Location, format string, args ...any) *Error {
+	e := &Error{Message: fmt.Sprintf(format, args...)}
+	if at != nil && at.File == ownFile {
+		e.Line = at.Row
+	}
+	return e
+}
+
+// firstError picks the first of OPA's errors, since the rest mostly follow from it.
+func firstError(err error) error {
+	first, ok := errors.AsType[*ast.Error](err)
+	if list, isList := errors.AsType[ast.Errors](err); isList && len(list) > 0 {
+		first, ok = list[0], true
+	}
+	if !ok {
+		return &Error{Message: err.Error()}
+	}
+	if name, found := strings.CutPrefix(first.Message, "undefined function "); found && ast.BuiltinMap[name] != nil {
+		return errorAt(first.Location, "the built-in %s is not allowed: rules see only their input (the time is input.now)", name)
+	}
+	if strings.Contains(first.Message, "internal.print") {
+		return errorAt(first.Location, "the built-in print is not allowed: put what you want to see in a rule's message")
+	}
+	return errorAt(first.Location, "%s", first.Message)
+}

@@ -1,0 +1,117 @@
+package floor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/metrics"
+	"github.com/open-policy-agent/opa/v1/storage/inmem"
+	"github.com/open-policy-agent/opa/v1/topdown"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/webhook/call"
+)
+
+// Deadline bounds one evaluation of one module. It is wall time, so it leaves room for a busy node.
+const Deadline = time.Second
+
+// Input is a call as rules see it. Only the parts that they read are converted, so it serves one goroutine at a time.
+type Input struct{ term *ast.Term }
+
+// NewInput wraps a decoded document.
+func NewInput(document call.Object) Input { return Input{ast.NewTerm(ast.LazyObject(document))} }
+
+// Finding is one member of deny, review or confirm.
+type Finding struct {
+	Verdict guard.Verdict
+	Rule    string
+	Message string
+}
+
+var (
+	verdictVar  = ast.VarTerm("verdict")
+	findingsVar = ast.VarTerm("findings")
+	ruleKey     = ast.StringTerm("rule")
+	messageKey  = ast.StringTerm("message")
+	noData      = inmem.New()
+)
+
+// queryFor yields each verdict's set in turn, deny first, so that an error in a milder rule cannot hide a denial.
+func queryFor(pkg ast.Ref, defined []guard.Verdict) ast.Body {
+	names := make([]*ast.Term, len(defined))
+	for i, verdict := range defined {
+		names[i] = ast.StringTerm(string(verdict))
+	}
+	list := ast.VarTerm("verdicts")
+	return ast.NewBody(
+		ast.Equality.Expr(list, ast.ArrayTerm(names...)),
+		ast.Equality.Expr(verdictVar, ast.RefTerm(list, ast.VarTerm("i"))),
+		ast.Equality.Expr(findingsVar, ast.NewTerm(pkg.Append(verdictVar))),
+	)
+}
+
+// Eval runs the rules. With an error it still returns what the sound rules found.
+func (m *Module) Eval(input Input, now time.Time) (findings []Finding, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the evaluator failed: %v", cause)
+		}
+	}()
+	cancel := topdown.NewCancel()
+	defer time.AfterFunc(Deadline, cancel.Cancel).Stop()
+
+	var failures []topdown.Error
+	err = topdown.NewQuery(m.query).
+		WithCompiler(m.compiler).WithStore(noData).WithInput(input.term).WithTime(now).
+		WithIndexing(true).WithEarlyExit(true).WithMetrics(metrics.NoOp()).
+		WithCancel(cancel).WithBuiltinErrorList(&failures).
+		Iter(context.Background(), func(result topdown.QueryResult) error {
+			verdict := guard.Verdict(result[verdictVar.Value.(ast.Var)].Value.(ast.String))
+			for _, member := range result[findingsVar.Value.(ast.Var)].Value.(ast.Set).Slice() {
+				findings = append(findings, newFinding(verdict, member))
+			}
+			return nil
+		})
+	if err == nil && len(failures) > 0 {
+		err = &failures[0]
+	}
+	return findings, describe(err)
+}
+
+// newFinding accepts a member of any form, since a rule that fired must count.
+func newFinding(verdict guard.Verdict, member *ast.Term) Finding {
+	finding := Finding{Verdict: verdict}
+	if object, ok := member.Value.(ast.Object); ok {
+		if rule := object.Get(ruleKey); rule != nil {
+			finding.Rule = text(rule)
+		}
+		if message := object.Get(messageKey); message != nil {
+			member = message
+		}
+	}
+	finding.Message = text(member)
+	return finding
+}
+
+func text(term *ast.Term) string {
+	if s, ok := term.Value.(ast.String); ok {
+		return string(s)
+	}
+	return term.String()
+}
+
+func describe(err error) error {
+	if topdown.IsCancel(err) {
+		return fmt.Errorf("the rules ran past their deadline of %s", Deadline)
+	}
+	if failure, ok := errors.AsType[*topdown.Error](err); ok {
+		if fault := errorAt(failure.Location, "%s", failure.Message); fault.Line > 0 {
+			return fault
+		}
+		return errors.New(failure.Message)
+	}
+	return err
+}

@@ -1,0 +1,129 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/api/v1alpha1"
+	"checkrein.dev/checkrein/webhook/call"
+	"checkrein.dev/checkrein/webhook/digest"
+	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/shape"
+)
+
+// Family is a ToolFamily within a snapshot.
+type Family struct {
+	*familyRules
+	Object *v1alpha1.ToolFamily
+	// Policies cover every caller. Teams has, by namespace, those that come on top.
+	Policies []*Policy
+	Teams    map[string][]*Policy
+	// Missing lists the policies that the family names and the snapshot lacks.
+	Missing []string
+}
+
+// familyRules is what follows from a family's spec alone, and so lasts from one snapshot to the next.
+type familyRules struct {
+	Name string
+	// Digest covers what decides a verdict, and not how far that is rolled out.
+	Digest      string
+	Tools       []*Tool
+	MinVerdict  guard.Verdict
+	OnError     guard.Verdict
+	ApprovalTTL time.Duration
+	Fault       *Fault
+
+	// Each selector is nil where the family has none.
+	callerSelector  labels.Selector
+	rolloutSelector labels.Selector
+}
+
+// Tool is one entry of a family's tools.
+type Tool struct {
+	*v1alpha1.Tool
+	// Compiled is nil if the tool has no schema.
+	Compiled *shape.Schema
+	secrets  [][]string
+}
+
+func compileFamily(object *v1alpha1.ToolFamily) *familyRules {
+	spec := &object.Spec
+	f := &familyRules{
+		Name:        object.Name,
+		Digest:      digest.Of(spec.Tools, spec.Policies, spec.MinVerdict, spec.OnError),
+		MinVerdict:  cmp.Or(spec.MinVerdict, guard.Allow),
+		OnError:     guard.Strictest(cmp.Or(spec.OnError, guard.Review), guard.Confirm),
+		ApprovalTTL: cmp.Or(spec.ApprovalTTL, &metav1.Duration{Duration: time.Hour}).Duration,
+	}
+	for i := range spec.Tools {
+		f.Tools = append(f.Tools, f.compileTool(i, &spec.Tools[i]))
+	}
+	if spec.Callers != nil {
+		f.callerSelector = f.compileSelector(spec.Callers.NamespaceSelector, "spec.callers.namespaceSelector")
+	}
+	f.rolloutSelector = f.compileSelector(spec.Rollout.NamespaceSelector, "spec.rollout.namespaceSelector")
+	return f
+}
+
+func (f *familyRules) compileTool(index int, spec *v1alpha1.Tool) *Tool {
+	tool := &Tool{Tool: spec}
+	if spec.Schema != nil {
+		var err error
+		if tool.Compiled, err = shape.Compile(spec.Schema.Raw); err != nil {
+			f.Fault = cmp.Or(f.Fault, faultAt(err, "spec.tools[%d].schema", index))
+		}
+	}
+	for i, text := range spec.Redact {
+		path := call.ParsePath(text)
+		if !slices.Contains([]string{"args", "context", "labels", "user"}, path[0]) {
+			err := errors.New("a path starts with args, context, labels or user, as in args." + string(text))
+			f.Fault = cmp.Or(f.Fault, faultAt(err, "spec.tools[%d].redact[%d]", index, i))
+			path = slices.Insert(path, 0, "args") // held calls are recorded too
+		}
+		tool.secrets = append(tool.secrets, path)
+	}
+	return tool
+}
+
+// brokenSelector stands for a selector that does not compile. Nobody knows whom it means, so it errs toward enforcing.
+type brokenSelector struct{ labels.Selector }
+
+func (f *familyRules) compileSelector(spec *metav1.LabelSelector, field string) labels.Selector {
+	if spec == nil {
+		return nil
+	}
+	selector, err := metav1.LabelSelectorAsSelector(spec)
+	if err != nil {
+		f.Fault = cmp.Or(f.Fault, faultAt(err, "%s", field))
+		return brokenSelector{labels.Everything()}
+	}
+	return selector
+}
+
+// covers reports whether the family is for this caller.
+func (f *Family) covers(caller record.Caller, namespace labels.Set) bool {
+	callers := f.Object.Spec.Callers
+	if _, broken := f.callerSelector.(brokenSelector); broken {
+		return false // its tools are then denied, unless another family has them
+	}
+	return callers == nil ||
+		(f.callerSelector == nil || f.callerSelector.Matches(namespace)) && listsCaller(callers.ServiceAccounts, caller)
+}
+
+// listsCaller reports whether a list of ServiceAccounts takes in a caller. An empty list takes in all.
+func listsCaller(accounts []v1alpha1.ServiceAccount, caller record.Caller) bool {
+	return len(accounts) == 0 || slices.ContainsFunc(accounts, func(account v1alpha1.ServiceAccount) bool {
+		namespace, name, qualified := strings.Cut(string(account), "/")
+		if !qualified {
+			return string(account) == caller.ServiceAccount
+		}
+		return namespace == caller.Namespace && name == caller.ServiceAccount
+	})
+}

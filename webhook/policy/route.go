@@ -1,0 +1,102 @@
+package policy
+
+import (
+	"slices"
+
+	"checkrein.dev/checkrein/api/v1alpha1"
+	"checkrein.dev/checkrein/webhook/record"
+)
+
+// Binding is a tool within its family.
+type Binding struct {
+	Family *Family
+	Tool   *Tool
+}
+
+// Route is what applies to one tool and caller.
+type Route struct {
+	// Bindings is empty if no family covers the call, and has several entries where they tie.
+	Bindings []Binding
+	// Mode is Shadow, Enforce or Manual, for this caller.
+	Mode v1alpha1.Mode
+	// Policies are those of every family in Bindings.
+	Policies []*Policy
+	// UnknownNamespace is set where the choice depends on the labels of a namespace that is not loaded yet.
+	UnknownNamespace bool
+}
+
+// Route chooses a call's family: among those that cover the caller, enforcing before shadow, then an exact name, then
+// the longest glob.
+func (s *Snapshot) Route(tool string, caller record.Caller) Route {
+	route := Route{Mode: v1alpha1.ModeEnforce}
+	namespace, known := s.namespaceLabels(caller.Namespace)
+	best := 0
+	for _, binding := range s.tools.find(tool) {
+		family := binding.Family
+		if !known && (family.callerSelector != nil || family.rolloutSelector != nil) {
+			return Route{Mode: v1alpha1.ModeEnforce, UnknownNamespace: true}
+		}
+		if !family.covers(caller, namespace) {
+			continue
+		}
+		mode := s.modeFor(family, caller, namespace)
+		switch rank := precedence(binding.Tool.Name, mode); {
+		case rank > best:
+			best, route.Mode, route.Bindings = rank, mode, append(route.Bindings[:0], binding)
+		case rank == best:
+			route.Bindings = append(route.Bindings, binding)
+		}
+	}
+	for _, binding := range route.Bindings {
+		route.add(binding.Family.Policies)
+		route.add(binding.Family.Teams[caller.Namespace])
+	}
+	return route
+}
+
+func precedence(pattern v1alpha1.ToolPattern, mode v1alpha1.Mode) int {
+	const exact, enforcing = 1 << 16, 1 << 17 // each beats all that the lesser ones can add up to
+	rank := len(pattern)
+	if !isGlob(pattern) {
+		rank = exact
+	}
+	if mode != v1alpha1.ModeShadow {
+		rank += enforcing
+	}
+	return rank
+}
+
+func (r *Route) add(policies []*Policy) {
+	if r.Policies == nil {
+		r.Policies = slices.Clip(policies)
+		return
+	}
+	for _, policy := range policies {
+		if !slices.Contains(r.Policies, policy) {
+			r.Policies = append(r.Policies, policy)
+		}
+	}
+}
+
+// Families names the families in the route. More than one is a conflict.
+func (r *Route) Families() []string {
+	var names []string
+	for _, binding := range r.Bindings {
+		if !slices.Contains(names, binding.Family.Name) {
+			names = append(names, binding.Family.Name)
+		}
+	}
+	return names
+}
+
+// Secrets appends the paths that any family declares secret for a tool, whichever callers that family covers.
+func (s *Snapshot) Secrets(paths [][]string, tool string) [][]string {
+	for _, binding := range s.tools.find(tool) {
+		for _, secret := range binding.Tool.secrets {
+			if !slices.ContainsFunc(paths, func(path []string) bool { return slices.Equal(path, secret) }) {
+				paths = append(paths, secret)
+			}
+		}
+	}
+	return paths
+}

@@ -1,0 +1,102 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Snapshot is a compiled set of families and policies. It never changes, so it needs no lock.
+type Snapshot struct {
+	options   Options
+	resources Resources
+	families  map[string]*Family
+	policies  map[string]*Policy
+	tools     toolIndex
+	// namedBy has, for a policy's "namespace/name", the families that name it, whether or not it exists.
+	namedBy map[string][]*Family
+}
+
+// link joins compiled families and policies to each other.
+func link(options Options, resources Resources, families []*Family, policies []*Policy) *Snapshot {
+	s := &Snapshot{
+		options: options, resources: resources,
+		families: make(map[string]*Family, len(families)),
+		policies: make(map[string]*Policy, len(policies)),
+		tools:    toolIndex{byPrefix: map[string][]Binding{}},
+		namedBy:  make(map[string][]*Family, len(policies)),
+	}
+	slices.SortFunc(families, func(a, b *Family) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(policies, func(a, b *Policy) int { return cmp.Compare(a.Name, b.Name) })
+	for _, policy := range policies {
+		s.policies[policy.Name] = policy
+	}
+	for _, family := range families {
+		s.addFamily(family)
+	}
+	for _, policy := range policies {
+		s.attach(policy)
+		for _, family := range policy.families {
+			if policy.Namespace == options.Namespace {
+				family.Policies = append(family.Policies, policy)
+				continue
+			}
+			if family.Teams == nil {
+				family.Teams = map[string][]*Policy{}
+			}
+			family.Teams[policy.Namespace] = append(family.Teams[policy.Namespace], policy)
+		}
+	}
+	return s
+}
+
+func (s *Snapshot) addFamily(family *Family) {
+	s.families[family.Name] = family
+	for _, tool := range family.Tools {
+		s.tools.add(Binding{Family: family, Tool: tool})
+	}
+	for _, short := range family.Object.Spec.Policies {
+		name := s.options.Namespace + "/" + string(short)
+		s.namedBy[name] = append(s.namedBy[name], family)
+		if s.policies[name] == nil {
+			family.Missing = append(family.Missing, name)
+		}
+	}
+}
+
+// attach finds the families of a policy, and checks its Rego against their schemas.
+func (s *Snapshot) attach(p *Policy) {
+	for _, from := range []*Policy{p, s.policies[p.Replaces]} {
+		if from == nil {
+			continue
+		}
+		p.families = append(p.families, s.namedBy[from.Name]...)
+		for _, name := range from.Object.Spec.Families {
+			if family := s.families[string(name)]; family != nil {
+				p.families = append(p.families, family)
+			}
+		}
+	}
+	slices.SortFunc(p.families, func(a, b *Family) int { return cmp.Compare(a.Name, b.Name) })
+	p.families = slices.Compact(p.families)
+	p.Fault = cmp.Or(p.ownFault, p.checkReads())
+}
+
+// Resources returns what the snapshot was built from.
+func (s *Snapshot) Resources() Resources { return s.resources }
+
+// Family returns the family of that name, or nil.
+func (s *Snapshot) Family(name string) *Family { return s.families[name] }
+
+// Policy returns the policy whose "namespace/name" is given, or nil.
+func (s *Snapshot) Policy(name string) *Policy { return s.policies[name] }
+
+// namespaceLabels reports false for a namespace that the snapshot has not seen yet.
+func (s *Snapshot) namespaceLabels(name string) (labels.Set, bool) {
+	set, known := s.resources.Namespaces[name]
+	if !known && s.resources.FromFiles {
+		return labels.Set{"kubernetes.io/metadata.name": name}, true
+	}
+	return set, known
+}

@@ -1,0 +1,49 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+
+	"checkrein.dev/checkrein/api/v1alpha1"
+)
+
+// VetPolicy says whether a policy would work if it were applied. The error is a *Fault.
+func (s *Snapshot) VetPolicy(object *v1alpha1.GuardPolicy) (warnings []string, err error) {
+	policy := newPolicy(s.options, object)
+	policy.policyRules = compilePolicy(s.options, policy)
+	s.attach(policy)
+	warnings = s.warnings(policy)
+	if policy.Fault == nil {
+		return warnings, nil
+	}
+	awaited := slices.ContainsFunc(object.Spec.Families, func(name v1alpha1.ObjectName) bool { return s.families[string(name)] == nil })
+	if policy.ownFault == nil && awaited {
+		// A family that is applied next may declare what is missing.
+		return append(warnings, policy.Fault.Error()), nil
+	}
+	return warnings, policy.Fault
+}
+
+// VetFamily says whether a family would work if it were applied. The error is a *Fault. What depends on other
+// resources is only a warning, so that the order of applying is free.
+func (s *Snapshot) VetFamily(object *v1alpha1.ToolFamily) (warnings []string, err error) {
+	health := s.WithFamilies(object).FamilyHealth(object.Name)
+	switch health.Reason {
+	case v1alpha1.ReasonInvalid:
+		return nil, health.Fault
+	case v1alpha1.ReasonLoaded:
+		return health.Warnings, nil
+	default:
+		return append(health.Warnings, fmt.Sprintf("%s: %s", health.Reason, health.Message)), nil
+	}
+}
+
+// WithFamilies returns the snapshot that would follow if these families were applied.
+func (s *Snapshot) WithFamilies(objects ...*v1alpha1.ToolFamily) *Snapshot {
+	resources := s.resources
+	resources.Families = slices.DeleteFunc(slices.Clone(resources.Families), func(old *v1alpha1.ToolFamily) bool {
+		return slices.ContainsFunc(objects, func(object *v1alpha1.ToolFamily) bool { return object.Name == old.Name })
+	})
+	resources.Families = append(resources.Families, objects...)
+	return s.next(s.options, resources)
+}
