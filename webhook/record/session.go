@@ -32,21 +32,29 @@ func Join(session, call guard.Context) guard.Context {
 	return joined
 }
 
-// Advance adds an event to a session. A new user message starts the content read afresh.
+// Advance adds an event to a session. A new user message starts the content read afresh. A session is
+// bounded, and forgets its oldest entries first.
 func Advance(session, event guard.Context) guard.Context {
 	if len(unseen(session.UserMessages, event.UserMessages)) > 0 {
 		session.ContentRead = nil
 	}
-	return Join(session, event)
+	return bounded(Join(session, event), event)
 }
 
 // unseen drops the start of next where it repeats the end of seen, as it does when a host sends the whole
 // conversation each time.
 func unseen(seen, next []string) []string {
-	const longestOverlap = 256 // keeps the search linear; sessions hold fewer entries than this
-	for n := min(len(seen), len(next), longestOverlap); n > 0; n-- {
+	for n := min(len(seen), len(next), mostEntries); n > 0; n-- {
 		if slices.Equal(seen[len(seen)-n:], next[:n]) {
 			return next[n:]
+		}
+	}
+	// A session that has forgotten its start finds what it has left in the middle of the conversation.
+	if len(seen) > 0 && len(seen) <= mostEntries {
+		for end := len(seen) + 1; end <= len(next); end++ {
+			if slices.Equal(seen, next[end-len(seen):end]) && len(newestTexts(next[:end])) == len(seen) {
+				return next[end:]
+			}
 		}
 	}
 	return next

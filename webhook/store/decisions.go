@@ -1,0 +1,87 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/tally"
+)
+
+// rowOverhead is about what a row costs beyond its body, with its index entry.
+const rowOverhead = 160
+
+// decisionRow is all that the writer needs of a record.
+type decisionRow struct {
+	id      string
+	columns [9]any
+	size    int64
+	scope   tally.Scope
+	counts  []tally.Count
+}
+
+func rowOf(r *record.Record) (*decisionRow, error) {
+	if r.Outcome != nil || r.Label != nil {
+		bare := *r
+		bare.Outcome, bare.Label = nil, nil
+		r = &bare
+	}
+	body, err := encode(r)
+	if err != nil {
+		return nil, fmt.Errorf("encode the record: %w", err)
+	}
+	return &decisionRow{
+		id: r.ID,
+		columns: [...]any{
+			r.ID, facet(r.Caller.Namespace), facet(r.Caller.Workload()), facet(r.Family), facet(r.Tool), facet(r.Session),
+			ruling(r.Verdict, r.Mode), marksOf(r), body,
+		},
+		size:   int64(len(body)) + rowOverhead,
+		scope:  tally.ScopeOf(r, time.Minute),
+		counts: tally.Of(r),
+	}, nil
+}
+
+func (t *tx) addDecision(row *decisionRow) {
+	t.decisions = append(t.decisions, row.columns[:]...)
+	t.journal.sheet.Add(row.scope, row.counts)
+	t.journal.used.decisions += row.size
+}
+
+func (t *tx) saveDecisions() error {
+	rows := t.decisions
+	t.decisions = nil
+	return t.insert(`INSERT INTO decisions (id, namespace, workload, family, tool, session, ruling, marks, body)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)...`, rows)
+}
+
+// Amend replaces the record with the same id, as when Jev's answers to a shadow call arrive. Its outcome and label
+// stay. It returns record.ErrNotFound if there is no such record.
+func (s *Store) Amend(ctx context.Context, r *record.Record) error {
+	row, err := rowOf(r)
+	if err != nil {
+		return err
+	}
+	var old *record.Record
+	err = s.writer.do(ctx, task{locks: []key{keyOf(kindDecision, row.id)}, run: func(t *tx) (err error) {
+		var body []byte
+		if err := t.row(`DELETE FROM decisions WHERE id = ? RETURNING body`, []any{row.id}, &body); err != nil {
+			return err
+		}
+		if old, err = decode[record.Record](body); old == nil || err != nil {
+			return err
+		}
+		counts := t.journal.sheet.At(tally.ScopeOf(old, time.Minute))
+		for _, count := range tally.Of(old) {
+			counts.Add(count.Key, -count.N)
+		}
+		t.journal.used.decisions -= int64(len(body)) + rowOverhead
+		t.addDecision(row)
+		return t.saveDecisions()
+	}})
+	if err == nil && old == nil {
+		return notFound("decision", row.id)
+	}
+	return err
+}

@@ -1,0 +1,94 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/tally"
+)
+
+// journal is what a transaction adds to the tallies and to the bytes in use.
+type journal struct {
+	sheet tally.Sheet
+	used  usage
+}
+
+type usage struct{ decisions, sessions int64 }
+
+func (t *tx) saveJournal() error {
+	if len(t.journal.sheet) == 0 && t.journal.used == (usage{}) {
+		return nil
+	}
+	return t.exec(`INSERT INTO journal (id, decision_bytes, session_bytes, body) VALUES (?, ?, ?, ?)`,
+		record.NewID(time.Now()), t.journal.used.decisions, t.journal.used.sessions, t.journal.sheet.Encode([]byte{}))
+}
+
+// journalStep bounds how long folding keeps decisions waiting.
+const journalStep = 500
+
+// foldJournal moves what has been journalled so far into the tallies and the bytes in use.
+func (s *Store) foldJournal(ctx context.Context) error {
+	return s.inSteps(ctx, func(t *tx) (bool, error) { return t.fold(s.options.Now()) })
+}
+
+func (t *tx) fold(now time.Time) (more bool, err error) {
+	sum, entries := journal{sheet: tally.Sheet{}}, 0
+	err = t.query(`DELETE FROM journal WHERE id IN (SELECT id FROM journal ORDER BY id LIMIT ?)
+		RETURNING decision_bytes, session_bytes, body`, []any{journalStep}, func(rows *sql.Rows) error {
+		var used usage
+		var body sql.RawBytes
+		if err := rows.Scan(&used.decisions, &used.sessions, &body); err != nil {
+			return err
+		}
+		entries++
+		sum.used = usage{sum.used.decisions + used.decisions, sum.used.sessions + used.sessions}
+		return sum.sheet.Decode(body)
+	})
+	if entries == 0 || err != nil {
+		return false, err
+	}
+	for _, p := range periods {
+		if err := t.addTallies(p, sum.sheet, now); err != nil {
+			return false, err
+		}
+	}
+	return entries == journalStep, t.addUsage(sum.used)
+}
+
+func (t *tx) addTallies(p period, minutes tally.Sheet, now time.Time) error {
+	sheet := tally.Sheet{}
+	for scope, counts := range minutes {
+		if scope.Start -= scope.Start % p.seconds(); scope.Start >= now.Add(-p.kept).Unix() {
+			scope.Family, scope.Namespace = text(scope.Family), text(scope.Namespace)
+			sheet.At(scope).Merge(counts)
+		}
+	}
+	var rows []any
+	for scope, counts := range sheet {
+		name := []any{p.seconds(), scope.Start, scope.Family, scope.Namespace}
+		var body []byte
+		if err := t.row(`SELECT body FROM tallies WHERE span = ? AND start = ? AND family = ? AND namespace = ?`, name, &body); err != nil {
+			return err
+		}
+		sum := tally.Counts{}
+		if err := sum.Decode(body); err != nil {
+			return err
+		}
+		sum.Merge(counts)
+		rows = append(append(rows, name...), sum.Encode([]byte{}))
+	}
+	return t.insert(`INSERT INTO tallies (span, start, family, namespace, body) VALUES (?, ?, ?, ?, ?)...
+		ON CONFLICT (span, start, family, namespace) DO UPDATE SET body = excluded.body`, rows)
+}
+
+// addUsage needs the tidy lock.
+func (t *tx) addUsage(more usage) error {
+	return t.exec(`UPDATE used SET decision_bytes = decision_bytes + ?, session_bytes = session_bytes + ?`, more.decisions, more.sessions)
+}
+
+func readUsage(c conn) (used usage, err error) {
+	err = c.row(`SELECT decision_bytes, session_bytes FROM used`, nil, &used.decisions, &used.sessions)
+	return used, err
+}

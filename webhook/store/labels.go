@@ -1,0 +1,66 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"checkrein.dev/checkrein/webhook/record"
+)
+
+// SetLabels labels decisions by their ids, in place of any labels that they had. It sets all or, if one decision is
+// unknown, none, and returns record.ErrNotFound.
+//
+// A decision that was drawn at random stays a part of the sample when its label is corrected, and a reviewer's answer
+// does not replace a label that someone set on purpose.
+func (s *Store) SetLabels(ctx context.Context, labels map[string]record.Label) error {
+	ids := slices.Sorted(maps.Keys(labels))
+	for _, id := range ids {
+		if verdict := labels[id].Verdict; !verdict.Valid() {
+			return fmt.Errorf("%q is not a verdict: use allow, confirm, review or deny", verdict)
+		}
+	}
+	var refusal error
+	err := s.writer.do(ctx, task{locks: []key{tidyLock}, run: func(t *tx) error {
+		refusal = nil
+		old := map[string][]byte{}
+		err := t.each(`SELECT d.id, l.body FROM decisions d LEFT JOIN labels l ON l.id = d.id WHERE d.id IN (?...)`,
+			nil, values(ids, text), collectPairs(old))
+		if err != nil {
+			return err
+		}
+		rows := make([]any, 0, 2*len(ids))
+		for _, id := range ids {
+			oldBody, known := old[id]
+			if !known {
+				refusal = notFound("decision", id)
+				return nil
+			}
+			body, err := relabel(oldBody, labels[id])
+			if err != nil {
+				return err
+			}
+			rows = append(rows, id, body)
+		}
+		return t.insert(`INSERT INTO labels (id, body) VALUES (?, ?)... ON CONFLICT (id) DO UPDATE SET body = excluded.body`, rows)
+	}})
+	if err != nil {
+		return err
+	}
+	return refusal
+}
+
+func relabel(oldBody []byte, label record.Label) ([]byte, error) {
+	old, err := decode[record.Label](oldBody)
+	switch {
+	case err != nil:
+		return nil, err
+	case old == nil:
+	case label.Source == record.FromReview && old.Source != record.FromReview:
+		return oldBody, nil
+	case old.Source == record.FromSample:
+		label.Source = record.FromSample
+	}
+	return encode(&label)
+}

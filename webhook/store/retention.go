@@ -1,0 +1,168 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"math"
+	"time"
+
+	"checkrein.dev/checkrein/webhook/record"
+)
+
+const (
+	tidyInterval = 10 * time.Second
+	// tidyStep is how many rows one transaction removes, so that decisions never wait long behind it.
+	tidyStep = 256
+	// clockSkew is how far the clocks of replicas may differ before one removes what another still needs.
+	clockSkew = time.Minute
+	// holdsKept is how long after its expiry a hold can still be told from one that never was.
+	holdsKept = 7 * day
+	// labelsKept is how long a labelled decision is kept at least, room permitting.
+	labelsKept = 365 * day
+	// sessionShare is the part of MaxBytes that sessions may take on top.
+	sessionShare = 8
+)
+
+// tidyLock is held to fold the journal, to remove decisions, and to label them.
+var tidyLock = keyOf(kindChore, "tidy")
+
+func (s *Store) tidyOrLog(ctx context.Context) {
+	if err := s.Tidy(ctx); err != nil && ctx.Err() == nil {
+		s.options.Log.Warn("Retention failed, and will be tried again", "error", err)
+	}
+}
+
+// Tidy applies retention now, in small steps. An open store does so by itself every few seconds.
+func (s *Store) Tidy(ctx context.Context) error {
+	now := s.options.Now()
+	past := now.Add(-clockSkew)
+	return inOrder(
+		func() error { return s.foldJournal(ctx) },
+		func() error { return s.dropDecisions(ctx, now) },
+		func() error { return s.dropSessions(ctx, now) },
+		func() error { return s.dropCharges(ctx, past) },
+		func() error { return s.dropRows(ctx, "memos", "key", "expires < ?", past.UnixMicro()) },
+		func() error { return s.dropRows(ctx, "holds", "id", "expires < ?", now.Add(-holdsKept).UnixMicro()) },
+		func() error { return s.dropTallies(ctx, now) },
+	)
+}
+
+// inSteps repeats a step, each time in another transaction, until it has no more to do.
+func (s *Store) inSteps(ctx context.Context, step func(*tx) (more bool, err error)) error {
+	for more := true; more; {
+		err := s.writer.do(ctx, task{locks: []key{tidyLock}, run: func(t *tx) (err error) { more, err = step(t); return err }})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dropRows repeats its condition outside the subquery, for a row that another replica renews meanwhile.
+func (s *Store) dropRows(ctx context.Context, table, primaryKey, condition string, args ...any) error {
+	statement := "DELETE FROM " + table + " WHERE (" + primaryKey + ") IN (SELECT " + primaryKey + " FROM " + table +
+		" WHERE " + condition + " LIMIT ?) AND " + condition + " RETURNING 1"
+	args = append(append(args, tidyStep), args...)
+	return s.inSteps(ctx, func(t *tx) (bool, error) {
+		var dropped []int
+		err := t.query(statement, args, collect(&dropped))
+		return len(dropped) == tidyStep, err
+	})
+}
+
+func (s *Store) dropTallies(ctx context.Context, now time.Time) error {
+	for _, p := range periods {
+		err := s.dropRows(ctx, "tallies", "span, start, family, namespace", "span = ? AND start < ?", p.seconds(), now.Add(-p.kept).Unix())
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sweep is one pass over the oldest decisions.
+type sweep struct {
+	// before is the time up to which decisions go even if there is room.
+	before   time.Time
+	labelled bool
+}
+
+// dropDecisions takes labelled decisions only when they are very old, or when no others are left to make room.
+func (s *Store) dropDecisions(ctx context.Context, now time.Time) error {
+	for _, pass := range []sweep{{now.Add(-s.options.MaxAge), false}, {now.Add(-max(s.options.MaxAge, labelsKept)), true}} {
+		cursor := ""
+		for more := true; more; {
+			var next string
+			err := s.writer.do(ctx, task{locks: []key{tidyLock}, run: func(t *tx) (err error) {
+				next, err = t.dropDecisions(pass, cursor, s.options.MaxBytes, now)
+				return err
+			}})
+			if err != nil {
+				return err
+			}
+			cursor, more = next, next != ""
+		}
+	}
+	return nil
+}
+
+// dropDecisions looks at the decisions after a cursor, and returns the next cursor, or nothing at the end.
+func (t *tx) dropDecisions(pass sweep, cursor string, maxBytes int64, now time.Time) (next string, err error) {
+	used, err := readUsage(t.conn)
+	if err != nil {
+		return "", err
+	}
+	old, end := record.IDBefore(pass.before), "~"
+	if used.decisions <= maxBytes {
+		end = old
+	}
+	var ids []any
+	var freed int64
+	err = t.query(`SELECT d.id, length(d.body) + coalesce(length(o.body), 0), l.id IS NOT NULL, h.id IS NOT NULL FROM decisions d
+		LEFT JOIN outcomes o ON o.id = d.id LEFT JOIN labels l ON l.id = d.id
+		LEFT JOIN holds h ON h.id = d.id AND h.key IS NOT NULL AND h.expires > ?
+		WHERE d.id > ? AND d.id < ? ORDER BY d.id LIMIT ?`,
+		[]any{now.Add(-clockSkew).UnixMicro(), cursor, end, tidyStep}, func(rows *sql.Rows) error {
+			var size int64
+			var labelled, held bool
+			err := rows.Scan(&next, &size, &labelled, &held)
+			if !held && labelled == pass.labelled && (next < old || used.decisions-freed > maxBytes) {
+				ids, freed = append(ids, next), freed+size+rowOverhead
+			}
+			return err
+		})
+	if len(ids) == 0 || err != nil {
+		return next, err
+	}
+	for _, table := range []string{"decisions", "outcomes", "labels"} {
+		if err := t.each("DELETE FROM "+table+" WHERE id IN (?...)", nil, ids, nil); err != nil {
+			return "", err
+		}
+	}
+	return next, t.addUsage(usage{decisions: -freed})
+}
+
+// dropSessions removes those that have expired and, while they take too much room, those idle for longest.
+func (s *Store) dropSessions(ctx context.Context, now time.Time) error {
+	return s.inSteps(ctx, func(t *tx) (bool, error) {
+		used, err := readUsage(t.conn)
+		if err != nil {
+			return false, err
+		}
+		before, step := now.UnixMicro(), tidyStep
+		if used.sessions > s.options.MaxBytes/sessionShare {
+			before, step = math.MaxInt64, 8
+		}
+		var sizes []int64
+		err = t.query(`DELETE FROM sessions WHERE key IN (SELECT key FROM sessions WHERE expires <= ? ORDER BY expires LIMIT ?)
+			AND expires <= ? RETURNING length(body)`, []any{before, step, before}, collect(&sizes))
+		if len(sizes) == 0 || err != nil {
+			return false, err
+		}
+		var freed int64
+		for _, size := range sizes {
+			freed += size + rowOverhead
+		}
+		return true, t.addUsage(usage{sessions: -freed})
+	})
+}

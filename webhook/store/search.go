@@ -1,0 +1,151 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"iter"
+	"time"
+
+	"checkrein.dev/checkrein/webhook/record"
+)
+
+// A listing is read in pages, so that a slow reader holds neither a connection nor much memory.
+const (
+	pageRows  = 512
+	pageBytes = 8 << 20
+)
+
+const selectDecisions = `SELECT d.id, d.body, o.body, l.body FROM decisions d
+	LEFT JOIN outcomes o ON o.id = d.id LEFT JOIN labels l ON l.id = d.id`
+
+// storedDecision is a row of selectDecisions.
+type storedDecision struct {
+	id                   string
+	body, outcome, label []byte
+}
+
+func (d *storedDecision) columns() []any { return []any{&d.id, &d.body, &d.outcome, &d.label} }
+
+func (d *storedDecision) decode() (r *record.Record, err error) {
+	if r, err = decode[record.Record](d.body); err != nil {
+		return nil, err
+	}
+	if r.Outcome, err = decode[record.Outcome](d.outcome); err != nil {
+		return nil, err
+	}
+	r.Label, err = decode[record.Label](d.label)
+	return r, err
+}
+
+// Decision returns a record with its outcome and label, or record.ErrNotFound.
+func (s *Store) Decision(ctx context.Context, id string) (*record.Record, error) {
+	var found storedDecision
+	err := s.read(ctx, func(c conn) error {
+		return c.row(selectDecisions+` WHERE d.id = ?`, []any{text(id)}, found.columns()...)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if found.body == nil {
+		return nil, notFound("decision", id)
+	}
+	return found.decode()
+}
+
+// Decisions streams the records that a filter selects, with their outcomes and labels. An error is the last item.
+// The loop's body may use the store.
+func (s *Store) Decisions(ctx context.Context, filter record.Filter) iter.Seq2[*record.Record, error] {
+	return func(yield func(*record.Record, error) bool) {
+		wanted, readable := limitOrAll(filter.Limit), limitOrAll(0)
+		if filter.Text != "" {
+			readable = limitOrAll(filter.TextWithin)
+		}
+		for r, err := range s.candidates(ctx, filter) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if filter.Matches(r) {
+				if wanted--; !yield(r, nil) || wanted == 0 {
+					return
+				}
+			}
+			if readable--; readable == 0 {
+				return
+			}
+		}
+	}
+}
+
+// candidates streams the records that the index cannot rule out.
+func (s *Store) candidates(ctx context.Context, filter record.Filter) iter.Seq2[*record.Record, error] {
+	return func(yield func(*record.Record, error) bool) {
+		for size := min(limitOrAll(filter.Limit), pageRows); ; size = min(2*size, pageRows) {
+			page, more, err := s.page(ctx, &filter, size)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, found := range page {
+				if !yield(found.decode()) {
+					return
+				}
+				filter.After = found.id
+			}
+			if !more {
+				return
+			}
+		}
+	}
+}
+
+var errPageFull = errors.New("the page is full")
+
+func (s *Store) page(ctx context.Context, filter *record.Filter, size int) (page []storedDecision, more bool, err error) {
+	where := narrow(filter)
+	from, to := idRange(filter)
+	where.add("d.id > ? AND d.id < ?", from, to)
+	query := selectDecisions + where.String() + pageOrder("d.id", !filter.OldestFirst)
+	err = s.search(ctx, func(c conn) error {
+		page = nil
+		room := pageBytes
+		return c.query(query, append(where.args, size), func(rows *sql.Rows) error {
+			var found storedDecision
+			if err := rows.Scan(found.columns()...); err != nil {
+				return err
+			}
+			page = append(page, found)
+			if room -= len(found.body) + len(found.outcome); room < 0 {
+				return errPageFull
+			}
+			return nil
+		})
+	})
+	switch {
+	case errors.Is(err, errPageFull):
+		return page, true, nil
+	case err != nil:
+		return nil, false, err
+	}
+	return page, len(page) == size, nil
+}
+
+// idRange joins a filter's times and cursor into one pair of bounds, which is all that SQLite would use.
+func idRange(filter *record.Filter) (from, to string) {
+	from, to = "", "~"
+	if !filter.Since.IsZero() {
+		from = record.IDBefore(filter.Since)
+	}
+	if !filter.Until.IsZero() {
+		to = record.IDBefore(filter.Until.Add(time.Microsecond - 1))
+	}
+	switch {
+	case filter.After == "":
+	case filter.OldestFirst:
+		from = max(from, text(filter.After))
+	default:
+		to = min(to, text(filter.After))
+	}
+	return from, to
+}

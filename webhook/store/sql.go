@@ -1,0 +1,183 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// statements prepares each query once. Queries are written with ? for their parameters.
+type statements struct {
+	on interface {
+		PrepareContext(ctx context.Context, query string) (*sql.Stmt, error)
+	}
+	// numbered is set for a database that wants $1 in place of ?.
+	numbered bool
+	prepared sync.Map // of shape to *sql.Stmt
+}
+
+// shape is a query whose "(?...)" stands for a list of values, and "(?, ?)..." for a list of rows.
+type shape struct {
+	query string
+	items int
+}
+
+func (s *statements) get(ctx context.Context, shape shape) (*sql.Stmt, error) {
+	if statement, ok := s.prepared.Load(shape); ok {
+		return statement.(*sql.Stmt), nil
+	}
+	statement, err := s.on.PrepareContext(ctx, s.spell(shape))
+	if err != nil {
+		return nil, err
+	}
+	if first, raced := s.prepared.LoadOrStore(shape, statement); raced {
+		return first.(*sql.Stmt), statement.Close()
+	}
+	return statement, nil
+}
+
+func (s *statements) spell(shape shape) string {
+	query := shape.query
+	if before, after, isList := strings.Cut(query, "..."); isList {
+		item := "?"
+		if strings.HasSuffix(before, ")") {
+			item = before[strings.LastIndex(before, "("):]
+		}
+		query = before + strings.Repeat(", "+item, shape.items-1) + after
+	}
+	if !s.numbered {
+		return query
+	}
+	parts := strings.Split(query, "?")
+	for i := 1; i < len(parts); i++ {
+		parts[i] = "$" + strconv.Itoa(i) + parts[i]
+	}
+	return strings.Join(parts, "")
+}
+
+func (s *statements) close() {
+	for _, statement := range s.prepared.Range {
+		_ = statement.(*sql.Stmt).Close() // the connection is closed next
+	}
+}
+
+// conn runs statements, within a transaction or outside one.
+type conn struct {
+	ctx        context.Context
+	statements *statements
+}
+
+// scanner reads one row.
+type scanner func(*sql.Rows) error
+
+// longestList bounds how many forms of one statement are prepared.
+const longestList = 32
+
+func (c conn) exec(query string, args ...any) error { return c.run(shape{query, 1}, args, nil) }
+
+func (c conn) query(query string, args []any, scan scanner) error {
+	return c.run(shape{query, 1}, args, scan)
+}
+
+// row reads the columns of a query's only row, and leaves them alone if there is none.
+func (c conn) row(query string, args []any, columns ...any) error {
+	return c.query(query, args, func(rows *sql.Rows) error { return rows.Scan(columns...) })
+}
+
+// each runs a query that ends in a list of values, as often as it takes to go through them.
+func (c conn) each(query string, args, list []any, scan scanner) error {
+	for part := range slices.Chunk(list, longestList) {
+		if err := c.run(shape{query, len(part)}, append(slices.Clip(args), part...), scan); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// insert runs a statement whose only parameters are a list of rows, given one value after another.
+func (c conn) insert(query string, values []any) error {
+	width := strings.Count(query, "?")
+	for part := range slices.Chunk(values, longestList*width) {
+		if err := c.run(shape{query, len(part) / width}, part, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c conn) run(shape shape, args []any, scan scanner) error {
+	statement, err := c.statements.get(c.ctx, shape)
+	if err != nil {
+		return err
+	}
+	if scan == nil {
+		_, err := statement.ExecContext(c.ctx, args...)
+		return err
+	}
+	rows, err := statement.QueryContext(c.ctx, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := scan(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// collect is a scanner that appends a query's only column to a list.
+func collect[T any](list *[]T) scanner {
+	return func(rows *sql.Rows) error {
+		var value T
+		err := rows.Scan(&value)
+		*list = append(*list, value)
+		return err
+	}
+}
+
+// collectPairs is a scanner that puts a query's two columns into a map.
+func collectPairs[K comparable, V any](pairs map[K]V) scanner {
+	return func(rows *sql.Rows) error {
+		var name K
+		var value V
+		err := rows.Scan(&name, &value)
+		pairs[name] = value
+		return err
+	}
+}
+
+// values turns a list into parameters.
+func values[T, V any](list []T, value func(T) V) []any {
+	args := make([]any, len(list))
+	for i, item := range list {
+		args[i] = value(item)
+	}
+	return args
+}
+
+// text makes a string acceptable to PostgreSQL, which refuses NUL and broken UTF-8.
+func text(s string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(s, "\uFFFD"), "\x00", "\uFFFD")
+}
+
+// lenient keeps a flaw in a caller's text from costing a record.
+var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+func encode[T any](value *T) ([]byte, error) { return json.Marshal(value, lenient) }
+
+// decode returns nil for a body that is absent.
+func decode[T any](body []byte) (*T, error) {
+	if body == nil {
+		return nil, nil
+	}
+	value := new(T)
+	return value, json.Unmarshal(body, value, lenient)
+}

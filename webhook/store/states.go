@@ -1,0 +1,59 @@
+package store
+
+import "context"
+
+// State returns the value kept under a name, or nil. Retention never removes one.
+func (s *Store) State(ctx context.Context, name string) ([]byte, error) {
+	var value []byte
+	if err := s.read(ctx, func(c conn) (err error) { value, err = readState(c, name); return err }); err != nil {
+		return nil, err
+	}
+	return value, nil
+}
+
+func readState(c conn, name string) (value []byte, err error) {
+	err = c.row(`SELECT body FROM states WHERE name = ?`, []any{text(name)}, &value)
+	return value, err
+}
+
+// UpdateState replaces a value atomically across replicas, and returns the new one. Change gets nil if there is no
+// value, and returns nil to delete it. It must be quick, must not use the store, and may be called again.
+func (s *Store) UpdateState(ctx context.Context, name string, change func(old []byte) ([]byte, error)) ([]byte, error) {
+	var value []byte
+	var refusal error
+	err := s.writer.do(ctx, task{locks: []key{keyOf(kindState, name)}, run: func(t *tx) error {
+		old, err := readState(t.conn, name)
+		if err != nil {
+			return err
+		}
+		switch value, refusal = change(old); {
+		case refusal != nil:
+			return nil
+		case len(value) == 0:
+			return t.exec(`DELETE FROM states WHERE name = ?`, text(name))
+		}
+		return t.exec(`INSERT INTO states (name, body) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET body = excluded.body`, text(name), value)
+	}})
+	if err != nil {
+		return nil, err
+	}
+	return value, refusal
+}
+
+// Secret returns the secret with a name, which is created on first use and is then the same on every replica.
+func (s *Store) Secret(ctx context.Context, name string, create func() ([]byte, error)) ([]byte, error) {
+	name = "secret/" + name
+	if secret, err := s.State(ctx, name); secret != nil || err != nil {
+		return secret, err
+	}
+	fresh, err := create()
+	if err != nil {
+		return nil, err
+	}
+	return s.UpdateState(ctx, name, func(first []byte) ([]byte, error) {
+		if first != nil {
+			return first, nil
+		}
+		return fresh, nil
+	})
+}

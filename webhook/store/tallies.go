@@ -1,0 +1,109 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"time"
+
+	"checkrein.dev/checkrein/webhook/tally"
+)
+
+const day = 24 * time.Hour
+
+// period is a length of time by which decisions are tallied, and how long such tallies are kept.
+type period struct{ length, kept time.Duration }
+
+// periods go from long to short. Each counts every decision.
+var periods = []period{{day, 400 * day}, {time.Hour, 35 * day}, {time.Minute, day}}
+
+func (p period) seconds() int64 { return int64(p.length / time.Second) }
+
+// oldest is the start of the first such tally that is sure to be there, on a replica whose clock differs too.
+func (p period) oldest(now time.Time) time.Time { return now.Add(clockSkew - p.kept) }
+
+// Tallies gives visit the counts of the decisions that a query selects, in no order, and perhaps in several parts for
+// one scope. They include decisions that retention has since removed. Visit must not use the store.
+func (s *Store) Tallies(ctx context.Context, query tally.Query, visit func(tally.Scope, tally.Counts)) error {
+	if err := s.foldJournal(ctx); err != nil {
+		// With a full disk, slightly old statistics are better than none.
+		s.options.Log.Warn("The statistics may lack the latest decisions", "error", err)
+	}
+	usable := periods
+	for len(usable) > 1 && usable[0].length > cmp.Or(query.Step, day) {
+		usable = usable[1:]
+	}
+	if query.Since.IsZero() {
+		query.Since = time.Unix(0, 0)
+	}
+	if query.Until.IsZero() {
+		query.Until = s.options.Now().Add(2 * day).Truncate(day)
+	}
+	return s.cover(ctx, query, usable, visit)
+}
+
+// cover counts a range of time exactly: its middle from the longest periods that fit, its ends from shorter ones, and
+// what is left from the records themselves.
+func (s *Store) cover(ctx context.Context, query tally.Query, usable []period, visit func(tally.Scope, tally.Counts)) error {
+	if !query.Since.Before(query.Until) {
+		return nil
+	}
+	if len(usable) == 0 {
+		return s.tallyRecords(ctx, query, visit)
+	}
+	p, from := usable[0], query.Since
+	if oldest := p.oldest(s.options.Now()); from.Before(oldest) {
+		from = oldest
+	}
+	before, middle, after := query, query, query
+	middle.Since, middle.Until = from.Add(p.length-1).Truncate(p.length), query.Until.Truncate(p.length)
+	if !middle.Since.Before(middle.Until) {
+		return s.cover(ctx, query, usable[1:], visit)
+	}
+	before.Until, after.Since = middle.Since, middle.Until
+	return inOrder(
+		func() error { return s.cover(ctx, before, usable[1:], visit) },
+		func() error { return s.readTallies(ctx, middle, p, visit) },
+		func() error { return s.cover(ctx, after, usable[1:], visit) },
+	)
+}
+
+func (s *Store) readTallies(ctx context.Context, query tally.Query, p period, visit func(tally.Scope, tally.Counts)) error {
+	var where conditions
+	where.add("span = ? AND start >= ? AND start < ?", p.seconds(), query.Since.Unix(), query.Until.Unix())
+	if query.Family != "" {
+		where.add("family = ?", text(query.Family))
+	}
+	if query.Namespaces != nil {
+		where.oneOf("namespace", values(query.Namespaces, text))
+	}
+	return s.search(ctx, func(c conn) error {
+		return c.query(`SELECT start, family, namespace, body FROM tallies`+where.String(), where.args, func(rows *sql.Rows) error {
+			var scope tally.Scope
+			var body sql.RawBytes
+			if err := rows.Scan(&scope.Start, &scope.Family, &scope.Namespace, &body); err != nil {
+				return err
+			}
+			counts := tally.Counts{}
+			if err := counts.Decode(body); err != nil {
+				return err
+			}
+			visit(scope, counts)
+			return nil
+		})
+	})
+}
+
+func (s *Store) tallyRecords(ctx context.Context, query tally.Query, visit func(tally.Scope, tally.Counts)) error {
+	sheet := tally.Sheet{}
+	for r, err := range s.Decisions(ctx, query.Filter()) {
+		if err != nil {
+			return err
+		}
+		sheet.Add(tally.ScopeOf(r, min(cmp.Or(query.Step, day), time.Hour)), tally.Of(r))
+	}
+	for scope, counts := range sheet {
+		visit(scope, counts)
+	}
+	return nil
+}

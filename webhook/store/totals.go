@@ -1,0 +1,185 @@
+package store
+
+import (
+	"database/sql"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/cockroachdb/apd/v3"
+
+	"checkrein.dev/checkrein/webhook/record"
+)
+
+// totals is a transaction's view of counters.
+type totals struct {
+	counters map[key]*counter
+	unsaved  []charge
+}
+
+// reachesOf finds the reach of each counter that commits claim, and adds others that stay in place. It goes by the
+// times of the whole batch, so that counters with the same window can be read together.
+func reachesOf(commits []*commit, others []key) map[key]reach {
+	reaches, times := map[key]reach{}, inPlace
+	for _, k := range others {
+		reaches[k] = inPlace
+	}
+	for _, c := range commits {
+		if len(c.Counters) > 0 {
+			times.from, times.to = min(times.from, c.Now.UnixMicro()), max(times.to, c.Now.UnixMicro())
+		}
+	}
+	for _, c := range commits {
+		for i, k := range c.counters {
+			r, known := reaches[k]
+			if !known {
+				r = inPlace
+			}
+			span := c.Counters[i].Window.Microseconds()
+			reaches[k] = reach{from: min(r.from, times.from-span), to: max(r.to, times.to-span), span: max(r.span, span)}
+		}
+	}
+	return reaches
+}
+
+// loadCounters locks counters and moves each to the start of its reach.
+func (t *tx) loadCounters(reaches map[key]reach) error {
+	if t.totals.counters == nil {
+		t.totals.counters = map[key]*counter{}
+	}
+	if err := t.lock(slices.Collect(maps.Keys(reaches))); err != nil {
+		return err
+	}
+	alike := map[reach][]key{}
+	for k, r := range reaches {
+		alike[r] = append(alike[r], k)
+		t.totals.counters[k] = &counter{}
+	}
+	for r, keys := range alike {
+		// One statement reads a counter with its charges, so that they agree even without a lock.
+		err := t.each(`SELECT c.key, c.total, c.cutoff, c.span, h.at, h.decision, h.amount
+			FROM counters c LEFT JOIN charges h ON h.key = c.key
+				AND h.at > CASE WHEN c.cutoff < ? THEN c.cutoff ELSE ? END
+				AND h.at <= CASE WHEN c.cutoff > ? THEN c.cutoff ELSE ? END
+			WHERE c.key IN (?...)`, []any{r.from, r.from, r.to, r.to}, values(keys, key.bytes), t.totals.passing(r))
+		if err != nil {
+			return err
+		}
+		for _, k := range keys {
+			t.totals.counters[k].arrive(r)
+		}
+	}
+	return nil
+}
+
+func (t *totals) passing(r reach) scanner {
+	return func(rows *sql.Rows) error {
+		var k key
+		var found counter
+		var at sql.NullInt64
+		var decision sql.NullString
+		var amount apd.NullDecimal
+		if err := rows.Scan(&k, &found.total, &found.cutoff, &found.span, &at, &decision, &amount); err != nil {
+			return err
+		}
+		if !t.counters[k].stored {
+			found.stored = true
+			t.counters[k] = &found
+		}
+		if !at.Valid {
+			return nil
+		}
+		return t.counters[k].pass(charge{counter: k, at: at.Int64, decision: decision.String, amount: amount.Decimal}, r)
+	}
+}
+
+// counter returns a counter, loading it if no claim named it. That locks out of turn; should it ever deadlock, the
+// database ends one transaction, which is then tried again.
+func (t *tx) counter(k key, r reach) (*counter, error) {
+	if t.totals.counters[k] == nil {
+		if err := t.loadCounters(map[key]reach{k: r}); err != nil {
+			return nil, err
+		}
+	}
+	return t.totals.counters[k], nil
+}
+
+func (t *tx) charge(decision string, now time.Time, charges []record.Charge) error {
+	for _, given := range charges {
+		if given.Amount.Form != apd.Finite {
+			return fmt.Errorf("cannot charge %s", &given.Amount)
+		}
+		ch := charge{counter: keyOf(kindCounter, given.Counter.Key), at: now.UnixMicro(), decision: decision, amount: given.Amount}
+		span := given.Counter.Window.Microseconds()
+		c, err := t.counter(ch.counter, reach{from: ch.at - span, to: ch.at - span, span: span})
+		if err != nil {
+			return err
+		}
+		if err := c.add(ch); err != nil {
+			return err
+		}
+		c.span = max(c.span, span)
+		t.totals.unsaved = append(t.totals.unsaved, ch)
+	}
+	return nil
+}
+
+// chargedCounters lists the counters on which decisions have charges.
+func chargedCounters(c conn, decisions []string) (keys []key, err error) {
+	err = c.each(`SELECT key FROM charges WHERE decision IN (?...)`, nil, values(decisions, text), collect(&keys))
+	return keys, err
+}
+
+// refund gives back the charges of a decision. They are deleted, so it happens once.
+func (t *tx) refund(decision string) error {
+	if err := t.saveCharges(); err != nil {
+		return err
+	}
+	return t.deleteCharges(`DELETE FROM charges WHERE decision = ? RETURNING key, at, decision, amount`, decision)
+}
+
+// deleteCharges runs a statement that deletes charges, and takes those that still counted off their totals.
+func (t *tx) deleteCharges(statement string, args ...any) error {
+	var deleted []charge
+	err := t.query(statement, args, func(rows *sql.Rows) error {
+		var ch charge
+		err := rows.Scan(&ch.counter, &ch.at, &ch.decision, &ch.amount)
+		deleted = append(deleted, ch)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, ch := range deleted {
+		c, err := t.counter(ch.counter, inPlace)
+		if err != nil {
+			return err
+		}
+		if err := c.remove(ch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *tx) saveCharges() error {
+	var rows []any
+	for _, ch := range t.totals.unsaved {
+		rows = append(rows, ch.counter.bytes(), ch.at, ch.decision, ch.amount.String())
+	}
+	t.totals.unsaved = nil
+	return t.insert(`INSERT INTO charges (key, at, decision, amount) VALUES (?, ?, ?, ?)...`, rows)
+}
+
+func (t *tx) saveCounters() error {
+	var rows []any
+	for k, c := range t.totals.counters {
+		if c.unsaved {
+			rows = append(rows, k.bytes(), c.total.String(), c.cutoff, c.span)
+			c.unsaved = false
+		}
+	}
+	return t.insert(`INSERT INTO counters (key, total, cutoff, span) VALUES (?, ?, ?, ?)...
+		ON CONFLICT (key) DO UPDATE SET total = excluded.total, cutoff = excluded.cutoff, span = excluded.span`, rows)
+}

@@ -1,0 +1,112 @@
+package store
+
+import (
+	"slices"
+
+	"checkrein.dev/checkrein/webhook/tally"
+)
+
+// tx is one transaction. It reads what its commits depend on at the start, settles them in memory, so that each sees
+// those before it, and writes the result in a few statements.
+//
+// Replicas take locks in three rounds, each in sorted order, and so do not deadlock: first on calls and whatever tasks
+// name, then on counters, and last, only to open a hold, on the count of pending holds.
+type tx struct {
+	conn
+	shared     bool
+	maxPending int
+
+	holds     holdBook
+	totals    totals
+	memos     memos
+	decisions []any
+	journal   journal
+}
+
+func newTx(c conn, shared bool, maxPending int) *tx {
+	return &tx{conn: c, shared: shared, maxPending: maxPending, journal: journal{sheet: tally.Sheet{}}}
+}
+
+func (t *tx) apply(batch []*job) error {
+	if err := t.load(batch); err != nil {
+		return err
+	}
+	for _, j := range batch {
+		if j.commit != nil {
+			if err := t.settle(j); err != nil {
+				return err
+			}
+		}
+	}
+	if err := inOrder(t.saveDecisions, t.saveHolds, t.saveMemos, t.saveCharges); err != nil {
+		return err
+	}
+	for _, j := range batch {
+		if j.commit == nil {
+			if err := t.runTask(j); err != nil {
+				return err
+			}
+		}
+	}
+	return inOrder(t.saveCounters, t.saveJournal)
+}
+
+// runTask does not hold the job while it waits for the database, so that its caller can still give up.
+func (t *tx) runTask(j *job) error {
+	wanted := false
+	_ = j.take(func() error { wanted = true; return nil })
+	if !wanted {
+		return nil
+	}
+	return j.task.run(t)
+}
+
+func (t *tx) load(batch []*job) error {
+	var locks, counters []key
+	commits := make([]*commit, 0, len(batch))
+	for _, j := range batch {
+		if j.commit != nil {
+			commits = append(commits, j.commit)
+		}
+		locks = append(locks, j.task.locks...)
+		counters = append(counters, j.task.counters...)
+	}
+	calls, allowances := keysOf(commits)
+	if err := t.lock(locks, calls, allowances); err != nil {
+		return err
+	}
+	if err := inOrder(func() error { return t.holds.load(t.conn, calls) }, func() error { return t.memos.load(t.conn, allowances) }); err != nil {
+		return err
+	}
+	refundable, err := chargedCounters(t.conn, t.holds.approved())
+	if err != nil {
+		return err
+	}
+	return t.loadCounters(reachesOf(commits, append(counters, refundable...)))
+}
+
+// lock waits until no other replica's transaction holds any of the keys.
+func (t *tx) lock(lists ...[]key) error {
+	if !t.shared {
+		return nil
+	}
+	var ids []int64
+	for _, key := range slices.Concat(lists...) {
+		ids = append(ids, key.lockID())
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	slices.Sort(ids)
+	return t.exec(`SELECT count(pg_advisory_xact_lock(id)) FROM unnest(?::bigint[]) AS id`, slices.Compact(ids))
+}
+
+// inOrder runs steps until one fails.
+func inOrder(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+// pollInterval is how often a replica looks for answers that others took. One query serves all its waiters.
+const pollInterval = 100 * time.Millisecond
+
+// waiters are the callers of WaitHold. The zero value has none.
+type waiters struct {
+	mu     sync.Mutex
+	byHold map[string]map[chan struct{}]bool
+}
+
+func (w *waiters) join(id string) (changed <-chan struct{}, leave func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.byHold == nil {
+		w.byHold = map[string]map[chan struct{}]bool{}
+	}
+	if w.byHold[id] == nil {
+		w.byHold[id] = map[chan struct{}]bool{}
+	}
+	signal := make(chan struct{}, 1)
+	w.byHold[id][signal] = true
+	return signal, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if delete(w.byHold[id], signal); len(w.byHold[id]) == 0 {
+			delete(w.byHold, id)
+		}
+	}
+}
+
+func (w *waiters) wake(ids []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, id := range ids {
+		for signal := range w.byHold[id] {
+			select {
+			case signal <- struct{}{}:
+			default:
+			}
+		}
+	}
+}
+
+func (w *waiters) holds() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Collect(maps.Keys(w.byHold))
+}
+
+// pollHolds ignores a failure: the waiters go on waiting, and the next round catches up.
+func (s *Store) pollHolds(ctx context.Context) {
+	ids := s.waiters.holds()
+	if len(ids) == 0 {
+		return
+	}
+	for i, id := range ids {
+		ids[i] = text(id)
+	}
+	var answered []string
+	_ = s.read(ctx, func(c conn) error {
+		return c.query(`SELECT id FROM holds WHERE id = ANY(?) AND state <> 'pending'`, []any{ids}, collect(&answered))
+	})
+	s.waiters.wake(answered)
+}

@@ -1,0 +1,180 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"runtime"
+	"sync"
+	"time"
+)
+
+const (
+	longestQueue = 8192
+	largestBatch = 512
+)
+
+// writer turns waiting jobs into transactions, one at a time.
+type writer struct {
+	db      *database
+	options Options
+	// changed is told of holds whose change was committed.
+	changed func(ids []string)
+	stopped chan struct{}
+
+	// mu keeps jobs from being sent to a closed queue.
+	mu     sync.RWMutex
+	closed bool
+	queue  chan *job
+
+	// These belong to the writer's goroutine, and are nil while it has no connection.
+	link       *sql.Conn
+	statements *statements
+}
+
+func startWriter(db *database, options Options, changed func([]string)) *writer {
+	w := &writer{db: db, options: options, changed: changed, stopped: make(chan struct{}), queue: make(chan *job, longestQueue)}
+	go w.run()
+	return w
+}
+
+func (w *writer) enqueue(j *job) error {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	if w.closed {
+		return errClosed
+	}
+	select {
+	case w.queue <- j:
+		return nil
+	default:
+		return errBusy
+	}
+}
+
+func (w *writer) stop() {
+	w.mu.Lock()
+	w.closed = true
+	close(w.queue)
+	w.mu.Unlock()
+	<-w.stopped
+}
+
+func (w *writer) run() {
+	defer close(w.stopped)
+	defer w.disconnect()
+	for first := range w.queue {
+		if batch := w.gather(first); len(batch) > 0 {
+			ctx, cancel := w.deadline()
+			w.write(ctx, batch, true)
+			cancel()
+		}
+	}
+}
+
+// deadline bounds a batch. SQLite waits for no one, and watching a context would cost it a goroutine a statement.
+func (w *writer) deadline() (context.Context, context.CancelFunc) {
+	if w.db.shared {
+		return context.WithTimeout(context.Background(), w.options.Timeout)
+	}
+	return context.Background(), func() {}
+}
+
+// gather takes what is waiting. It never sleeps, but lets callers that are ready to run join first.
+func (w *writer) gather(first *job) []*job {
+	runtime.Gosched()
+	size := min(len(w.queue)+1, largestBatch)
+	batch, stale := make([]*job, 0, size), time.Now().Add(-w.options.Timeout)
+	for i := range size {
+		j := first
+		if i > 0 {
+			j = <-w.queue
+		}
+		if j.queued.Before(stale) {
+			j.done <- errSlow
+		} else {
+			batch = append(batch, j)
+		}
+	}
+	return batch
+}
+
+// write answers every job of a batch. If the batch fails in a way that one job may have caused, its halves are tried
+// apart. A failed COMMIT is never tried again, since it may have taken effect.
+func (w *writer) write(ctx context.Context, batch []*job, firstTry bool) {
+	again, err := w.transact(ctx, batch)
+	switch again = again && ctx.Err() == nil; {
+	case again && len(batch) > 1:
+		w.write(ctx, batch[:len(batch)/2], false)
+		w.write(ctx, batch[len(batch)/2:], false)
+	case again && firstTry:
+		w.write(ctx, batch, false)
+	default:
+		for _, j := range batch {
+			j.done <- err
+		}
+	}
+}
+
+func (w *writer) transact(ctx context.Context, batch []*job) (again bool, err error) {
+	if err := w.begin(ctx); err != nil {
+		return false, err
+	}
+	t := newTx(conn{ctx, w.statements}, w.db.shared, w.options.MaxPending)
+	if err := survive(func() error { return t.apply(batch) }); err != nil {
+		w.rollBack(ctx)
+		return true, err
+	}
+	if err := t.exec("COMMIT"); err != nil {
+		w.rollBack(ctx)
+		return false, err
+	}
+	w.changed(t.holds.changed)
+	return false, nil
+}
+
+// survive keeps a panic in one caller's code from ending the process, as it would not on the caller's own goroutine.
+func survive(work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	return work()
+}
+
+// begin starts a transaction, on a new connection if the old one broke while it was idle.
+func (w *writer) begin(ctx context.Context) error {
+	if w.link != nil {
+		_, err := w.link.ExecContext(ctx, w.db.begin)
+		if err == nil || !w.db.shared {
+			return err
+		}
+		w.disconnect()
+	}
+	link, err := w.db.writes.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	w.link, w.statements = link, &statements{on: link, numbered: w.db.shared}
+	_, err = link.ExecContext(ctx, w.db.begin)
+	return err
+}
+
+// rollBack ends a failed transaction. It may fail on SQLite too, but only because the error has ended it already.
+func (w *writer) rollBack(ctx context.Context) {
+	if _, err := w.link.ExecContext(ctx, "ROLLBACK"); err != nil && w.db.shared {
+		w.disconnect()
+	}
+}
+
+func (w *writer) disconnect() {
+	if w.link == nil {
+		return
+	}
+	if !w.db.shared { // a server forgets them with the connection, and may not be answering
+		w.statements.close()
+	}
+	_ = w.link.Close() // it is of no more use either way
+	w.link, w.statements = nil, nil
+}

@@ -1,0 +1,121 @@
+package tally
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"checkrein.dev/checkrein/webhook/record"
+)
+
+// Of lists what one decision adds.
+func Of(r *record.Record) []Count {
+	l := make(list, 0, 4+len(r.Policies))
+	l.addCost(r.Requests)
+	if r.Resend {
+		l.add(Key{Measure: Resends, Verdict: r.Verdict})
+		return l
+	}
+	tool := Clip(r.Tool)
+	l.add(Key{Measure: Calls, Mode: r.Mode, Verdict: r.Verdict, Name: tool})
+	l.add(Key{Measure: Latency, Bin: LatencyBin(r.Micros)})
+	if r.FamilyDigest != "" {
+		l.add(Key{Measure: Versions, Version: r.FamilyDigest})
+	}
+	if r.Unjudged != "" {
+		l.add(Key{Measure: Unjudged, Verdict: r.Verdict, Name: tool})
+	}
+	if slices.ContainsFunc(r.Reasons, func(reason record.Reason) bool { return reason.Error }) {
+		l.add(Key{Measure: Errors, Name: tool})
+	}
+	l.addReasons(r)
+	for _, policy := range r.Policies {
+		l.addPolicy(r, policy)
+	}
+	return l
+}
+
+type list []Count
+
+func (l *list) add(key Key) { *l = append(*l, Count{key, 1}) }
+
+func (l *list) addCost(requests []record.JevRequest) {
+	for _, request := range requests {
+		*l = append(*l,
+			Count{Key{Measure: JevRequests, Bin: LatencyBin(request.Micros)}, 1},
+			Count{Key{Measure: JevRetries}, int64(max(request.Attempts-1, 0))},
+			Count{Key{Measure: JevTokens}, int64(request.InputTokens)})
+	}
+}
+
+func (l *list) addReasons(r *record.Record) {
+	fired := map[Key]bool{}
+	for _, reason := range r.Reasons {
+		fired[Key{Verdict: r.Verdict, Name: cmp.Or(reason.Policy, string(reason.Layer)), Part: Clip(reason.Rule)}] = true
+		if reason.Error {
+			l.add(Key{Measure: Failed, Name: string(reason.Layer)})
+		}
+	}
+	for key := range fired {
+		key.Measure = Fired
+		l.add(key)
+		if len(fired) == 1 {
+			key.Measure = FiredAlone
+			l.add(key)
+		}
+	}
+}
+
+func (l *list) addPolicy(r *record.Record, policy record.PolicyResult) {
+	if policy.Trial == nil {
+		l.add(Key{Measure: Versions, Name: policy.Name, Version: policy.Digest})
+	} else {
+		key := Key{Measure: Trials, Name: policy.Name, Version: policy.Digest, Verdict: r.Verdict}
+		if policy.Trial.Unjudged == "" {
+			key.Part = string(policy.Trial.Verdict)
+		}
+		l.add(key)
+	}
+	if policy.Judgement == nil {
+		return
+	}
+	for _, signal := range policy.Judgement.Signals {
+		key := Key{Measure: Answers, Name: policy.Name, Part: signal.Question, Version: signal.Digest, Choice: signal.Answer.Choice}
+		if key.Choice == "" {
+			key.Bin = AnswerBin(signal.Answer.Value)
+		}
+		l.add(key)
+		if policy.Trial == nil && signal.Answer.Model != "" {
+			l.add(Key{Measure: Models, Name: Clip(signal.Answer.Model)})
+		}
+	}
+}
+
+// Clip bounds the length of a name that a caller or a rule may have chosen.
+func Clip(name string) string {
+	const longest = 128
+	if len(name) <= longest {
+		return name
+	}
+	return strings.ToValidUTF8(name[:longest], "") + "…"
+}
+
+// BinsPerUnit is the resolution of answers: bin n starts at n / BinsPerUnit.
+const BinsPerUnit = 20
+
+// AnswerBin is the bin of a probability or of a mean level.
+func AnswerBin(value float64) uint16 {
+	const rounding = 1e-9 // 0.35 is a little less than 7 / 20
+	return uint16(min(max(value*BinsPerUnit+rounding, 0), math.MaxUint16))
+}
+
+const binsPerDoubling = 4
+
+// LatencyBin is the bin of a time in microseconds.
+func LatencyBin(micros int64) uint16 {
+	return uint16(math.Ceil(math.Log2(float64(max(micros, 1))) * binsPerDoubling))
+}
+
+// LatencyOf is the longest time in a bin, in microseconds.
+func LatencyOf(bin uint16) int64 { return int64(math.Exp2(float64(bin) / binsPerDoubling)) }
