@@ -71,7 +71,6 @@ const (
 	CodeTimeout          ProblemCode = "timeout"
 	CodeReceiptInvalid   ProblemCode = "receipt-invalid"
 	CodeReceiptUsed      ProblemCode = "receipt-used"
-	CodeInternal         ProblemCode = "internal"
 )
 
 func (c ProblemCode) status() int {

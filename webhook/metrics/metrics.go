@@ -19,7 +19,6 @@ type Metrics struct {
 
 	errors, lost, refused, outcomes *prometheus.CounterVec
 	exact, judged                   prometheus.Observer
-	jevAttempts, jevTokens          prometheus.Counter
 	mismatches                      prometheus.Counter
 }
 
@@ -33,9 +32,6 @@ func New(registry prometheus.Registerer) *Metrics {
 			vector.WithLabelValues(value)
 		}
 		return vector
-	}
-	counter := func(name, help string) prometheus.Counter {
-		return factory.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
 	}
 	latency := factory.NewHistogramVec(prometheus.HistogramOpts{
 		Name:    "checkrein_decision_duration_seconds",
@@ -56,9 +52,9 @@ func New(registry prometheus.Registerer) *Metrics {
 			string(guard.CodeUnauthenticated), string(guard.CodeOverloaded), string(guard.CodeUnavailable)),
 		outcomes: counters("checkrein_outcomes_total", "Reports of what was really run.", "status",
 			string(guard.Succeeded), string(guard.Failed)),
-		mismatches:  counter("checkrein_outcome_mismatches_total", "Reports that what ran is not what was allowed."),
-		jevAttempts: counter("checkrein_jev_attempts_total", "Requests sent to Jev, retries included."),
-		jevTokens:   counter("checkrein_jev_input_tokens_total", "Input tokens that Jev reported."),
+		mismatches: factory.NewCounter(prometheus.CounterOpts{
+			Name: "checkrein_outcome_mismatches_total", Help: "Reports that what ran is not what was allowed.",
+		}),
 	}
 }
 
@@ -70,10 +66,8 @@ func (m *Metrics) Decided(r *record.Record) {
 		family.unjudged.Inc()
 	}
 	latency := m.exact
-	for _, request := range r.Requests {
+	if len(r.Requests) > 0 {
 		latency = m.judged
-		m.jevAttempts.Add(float64(max(request.Attempts, 0)))
-		m.jevTokens.Add(float64(max(request.InputTokens, 0)))
 	}
 	latency.Observe(float64(r.Micros) / 1e6)
 
