@@ -1,0 +1,174 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/time/rate"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/webhook/operator"
+	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/visible"
+)
+
+func init() { commands = append(commands, newDecisionsCommand) }
+
+func newDecisionsCommand() *cobra.Command {
+	return commandGroup(&cobra.Command{
+		Use:     "decisions",
+		Aliases: []string{"decision"},
+		Short:   "Search, explain and export recorded decisions",
+		Example: "  checkrein decisions list --verdict deny --since 1h\n  checkrein decisions export > decisions.jsonl",
+	}, newDecisionsListCommand(), newDecisionsShowCommand(), newDecisionsExportCommand())
+}
+
+// addDecisionFilter adds the flags that select decisions.
+func addDecisionFilter(cmd *cobra.Command, filter *record.Filter) {
+	flags := cmd.Flags()
+	flags.StringSliceVarP(&filter.Namespaces, "namespace", "n", nil, "the agents' namespaces (default: all that you may see)")
+	flags.StringVar(&filter.Workload, "caller", "", "only calls by this NAMESPACE/SERVICEACCOUNT")
+	flags.StringVar(&filter.Family, "family", "", "only calls of this ToolFamily")
+	flags.StringVar(&filter.Tool, "tool", "", "only calls of this tool")
+	flags.StringVar(&filter.Session, "session", "", "only calls in this session")
+	flags.Var(wordsFlag[guard.Verdict]{&filter.Verdicts}, "verdict", "any of allow, confirm, review and deny")
+	flags.StringVar((*string)(&filter.Mode), "mode", "", "enforce or shadow")
+	flags.StringVar(&filter.Policy, "policy", "", "only calls to which this NAMESPACE/NAME objected")
+	flags.StringVar(&filter.Rule, "rule", "", "only calls on which this rule fired")
+	flags.StringVar(&filter.FlippedBy, "flipped-by", "", "only calls whose verdict this shadow policy (NAMESPACE/NAME) would change")
+	flags.BoolVar(&filter.Labelled, "labelled", false, "only calls with a label")
+	flags.BoolVar(&filter.Unlabelled, "unlabelled", false, "only calls without a label")
+	flags.BoolVar(&filter.Mismatch, "mismatch", false, "only calls where what ran is not what was allowed")
+	flags.StringVar(&filter.Text, "search", "", "text in the tool, user, session, arguments, context or reasons")
+	flags.Var(momentFlag{&filter.Since}, "since", "an age such as 90m or 7d, a date in UTC, or an RFC 3339 time")
+	flags.Var(momentFlag{&filter.Until}, "until", "the end, in the forms of --since")
+	cmd.MarkFlagsMutuallyExclusive("labelled", "unlabelled")
+}
+
+func newDecisionsListCommand() *cobra.Command {
+	var (
+		flags  operatorFlags
+		filter record.Filter
+	)
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List decisions, newest first",
+		Example: "  checkrein decisions list --family refunds --verdict review,deny\n  checkrein decisions list --search cus_3311 --since 7d",
+		Args:    cobra.NoArgs,
+	}
+	addDecisionFilter(cmd, &filter)
+	cmd.Flags().IntVar(&filter.Limit, "limit", operator.DefaultLimit, "the most decisions to list, or 0 for all")
+	cmd.Flags().StringVar(&filter.After, "after", "", "start after this id")
+	cmd.Flags().BoolVar(&filter.OldestFirst, "oldest-first", false, "list from the oldest on")
+	return flags.run(cmd, func(client *operator.Client, _ []string) error {
+		progress := slowProgress()
+		list, err := operator.Gather(filter.Limit, filter.After, func(limit int, after string) (operator.Page[*record.Record], error) {
+			progress(func() { cmd.PrintErrln("Still reading, at decision", after) })
+			filter.Limit, filter.After = limit, after
+			return client.Decisions(cmd.Context(), filter)
+		})
+		if err != nil {
+			return err
+		}
+		return printPage(cmd, flags.output, list, "No decisions match.", printDecisions)
+	})
+}
+
+func printDecisions(w io.Writer, decisions []*record.Record) error {
+	table := newTable(w)
+	table.row("ID", "TIME", "VERDICT", "MODE", "CALLER", "FAMILY", "TOOL", "WHY")
+	for _, d := range decisions {
+		why := firstReason(d.Reasons)
+		if d.Verdict == guard.Allow && d.Approval != "" {
+			why = "released by an approval"
+		}
+		table.row(d.ID, d.Time.Local().Format(time.DateTime), string(d.Verdict), string(d.Mode),
+			d.Caller.Workload(), cmp.Or(d.Family, "-"), visible.Clip(d.Tool, 40), why)
+	}
+	return table.Flush()
+}
+
+func firstReason(reasons []record.Reason) string {
+	switch len(reasons) {
+	case 0:
+		return "-"
+	case 1:
+		return visible.Clip(reasons[0].Message, 70)
+	default:
+		return fmt.Sprintf("%s (+%d)", visible.Clip(reasons[0].Message, 65), len(reasons)-1)
+	}
+}
+
+func newDecisionsShowCommand() *cobra.Command {
+	var flags operatorFlags
+	cmd := &cobra.Command{
+		Use:     "show ID",
+		Short:   "Show everything behind one verdict",
+		Example: "  checkrein decisions show ID",
+		Args:    oneID,
+	}
+	return flags.run(cmd, func(client *operator.Client, args []string) error {
+		decision, err := client.Decision(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		if flags.output.json {
+			return printJSON(cmd.OutOrStdout(), decision)
+		}
+		sheet := &decisionSheet{}
+		sheet.decision(decision)
+		if decision.Approval != "" {
+			switch held, err := client.Case(cmd.Context(), decision.Approval); {
+			case errors.Is(err, &guard.Problem{Code: guard.CodeApprovalUnknown}):
+				sheet.field("Approval", decision.Approval+", which is gone or which you may not view")
+			case err != nil:
+				return err
+			default:
+				sheet.hold(held)
+			}
+		}
+		return sheet.print(cmd.OutOrStdout())
+	})
+}
+
+func newDecisionsExportCommand() *cobra.Command {
+	var flags operatorFlags
+	filter := record.Filter{OldestFirst: true}
+	cmd := &cobra.Command{
+		Use:   "export",
+		Short: "Write whole records as JSON, one a line, oldest first",
+		Long: "Export writes every decision that you may see, unless flags narrow it. If the stream is cut short it " +
+			"fails, and what it wrote ends with a whole record: pass that id as --after to go on.",
+		Example: "  checkrein decisions export --family refunds --since 7d > refunds.jsonl",
+		Args:    cobra.NoArgs,
+	}
+	addDecisionFilter(cmd, &filter)
+	cmd.Flags().IntVar(&filter.Limit, "limit", 0, "the most decisions to write (default: all)")
+	cmd.Flags().StringVar(&filter.After, "after", "", "start after this id")
+	return flags.run(cmd, func(client *operator.Client, _ []string) error {
+		out, progress, written := bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10), slowProgress(), 0
+		for line, err := range client.ExportLines(cmd.Context(), filter) {
+			if err != nil {
+				return errors.Join(err, out.Flush())
+			}
+			if _, err := out.Write(line); err != nil {
+				return err
+			}
+			written++
+			progress(func() { cmd.PrintErrln("Exported", written, "decisions so far") })
+		}
+		return out.Flush()
+	})
+}
+
+// slowProgress returns a function that runs a report every few seconds, and never in work that ends sooner.
+func slowProgress() func(report func()) {
+	sometimes := &rate.Sometimes{Interval: 3 * time.Second}
+	sometimes.Do(func() {})
+	return sometimes.Do
+}

@@ -1,0 +1,160 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"net/url"
+	"time"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/webhook/access"
+	"checkrein.dev/checkrein/webhook/record"
+)
+
+// States lists the states of a hold.
+var States = []guard.ApprovalState{guard.Pending, guard.Approved, guard.Rejected, guard.Spent, guard.Superseded, guard.Expired}
+
+// Approval is a hold as operators see it. Its State takes expiry into account.
+type Approval struct {
+	record.Hold `json:",inline"`
+	// Needs lists the consents that nobody has given.
+	Needs []guard.Verdict `json:"needs"`
+}
+
+// Case is a hold with all that a person needs to answer it.
+type Case struct {
+	Approval `json:",inline"`
+	// Decision opened the hold. It is nil once retention has removed it.
+	Decision *record.Record `json:"decision,omitempty"`
+	// Consents are what this user's answer would give. If there are none, Refusal says why.
+	Consents []guard.Verdict `json:"consents"`
+	Refusal  *guard.Problem  `json:"refusal,omitempty"`
+}
+
+// Answer is an operator's reply to a hold.
+type Answer struct {
+	// Approve must be given: a missing field is not taken for a rejection.
+	Approve *bool  `json:"approve"`
+	Note    string `json:"note,omitempty"`
+	// As narrows the answer to some kinds of consent. By default it gives each that is needed and the user may give.
+	As []guard.Verdict `json:"as,omitempty"`
+}
+
+func init() {
+	route("GET /v1/approvals", func(s *Service, r *http.Request, user access.User) (Page[Approval], error) {
+		filter, err := ParseHoldFilter(r.URL.RawQuery)
+		if err != nil {
+			return Page[Approval]{}, err
+		}
+		return s.Approvals(r.Context(), user, filter)
+	})
+	route("GET /v1/approvals/{id}", func(s *Service, r *http.Request, user access.User) (Case, error) {
+		return s.Case(r.Context(), user, r.PathValue("id"))
+	})
+	route("POST /v1/approvals/{id}/answer", func(s *Service, r *http.Request, user access.User) (Approval, error) {
+		answer, err := decodeBody[Answer](r)
+		if err != nil {
+			return Approval{}, err
+		}
+		return s.Answer(r.Context(), user, r.PathValue("id"), answer)
+	})
+}
+
+// Approvals returns one page of the holds that the filter selects and the user may view. With no states named, it
+// lists those that are pending.
+func (s *Service) Approvals(ctx context.Context, user access.User, filter record.HoldFilter) (page Page[Approval], err error) {
+	if filter.Namespaces, err = s.Scope(ctx, user, access.ViewApprovals, filter.Namespaces...); err != nil {
+		return page, err
+	}
+	if len(filter.States) == 0 {
+		filter.States = []guard.ApprovalState{guard.Pending}
+	}
+	limit := pageSize(filter.Limit)
+	filter.Limit, filter.Now = limit+1, time.Now()
+	holds, err := s.Store.Holds(ctx, filter)
+	if len(holds) > limit {
+		holds, page.Next = holds[:limit], holds[limit-1].ID
+	}
+	for _, hold := range holds {
+		page.Items = append(page.Items, approvalAt(hold, filter.Now))
+	}
+	return page, err
+}
+
+// Backlog counts the pending holds in each namespace that has some and that the user may view.
+func (s *Service) Backlog(ctx context.Context, user access.User) (map[string]int, error) {
+	namespaces, err := s.Scope(ctx, user, access.ViewApprovals)
+	if err != nil {
+		return nil, err
+	}
+	pending, err := s.Store.PendingHolds(ctx)
+	maps.DeleteFunc(pending, func(namespace string, _ int) bool { return !record.InNamespaces(namespaces, namespace) })
+	return pending, err
+}
+
+// Case returns one hold. In a namespace where the user has no right to approvals, it is unknown.
+func (s *Service) Case(ctx context.Context, user access.User, id string) (Case, error) {
+	hold, err := s.desk.Hold(ctx, user, id)
+	if err != nil {
+		return Case{}, err
+	}
+	found := Case{Approval: approvalAt(hold, time.Now())}
+	if found.Decision, err = s.Store.Decision(ctx, id); err != nil && !errors.Is(err, record.ErrNotFound) {
+		return Case{}, err
+	}
+	if found.Consents, err = s.desk.Consents(ctx, user, hold); err != nil && !errors.As(err, &found.Refusal) {
+		return Case{}, err
+	}
+	return found, nil
+}
+
+// Answer approves or rejects a hold, as approvals.Desk does.
+func (s *Service) Answer(ctx context.Context, user access.User, id string, answer Answer) (Approval, error) {
+	if answer.Approve == nil {
+		return Approval{}, guard.Problemf(guard.CodeInvalid, `say whether to approve: "approve" must be true or false`)
+	}
+	hold, err := s.desk.Answer(ctx, user, id, guard.Answer{Approve: *answer.Approve, Note: answer.Note}, answer.As...)
+	if err != nil {
+		return Approval{}, err
+	}
+	return approvalAt(hold, time.Now()), nil
+}
+
+func approvalAt(hold *record.Hold, now time.Time) Approval {
+	approval := Approval{Hold: *hold, Needs: hold.Needs()}
+	approval.State = hold.StateAt(now)
+	return approval
+}
+
+// Approvals returns one page of holds.
+func (c *Client) Approvals(ctx context.Context, filter record.HoldFilter) (Page[Approval], error) {
+	return get[Page[Approval]](ctx, c, "/v1/approvals", HoldFilterQuery(filter))
+}
+
+// Case returns one hold, with its call.
+func (c *Client) Case(ctx context.Context, id string) (Case, error) {
+	return get[Case](ctx, c, "/v1/approvals/"+segment(id), nil)
+}
+
+// Answer approves or rejects a hold.
+func (c *Client) Answer(ctx context.Context, id string, answer Answer) (Approval, error) {
+	return post[Approval](ctx, c, "/v1/approvals/"+segment(id)+"/answer", answer)
+}
+
+// ParseHoldFilter reads a filter from the query of a URL.
+func ParseHoldFilter(rawQuery string) (filter record.HoldFilter, err error) {
+	err = holdParameters(&filter).decode(rawQuery)
+	return filter, err
+}
+
+// HoldFilterQuery is the reverse of ParseHoldFilter.
+func HoldFilterQuery(filter record.HoldFilter) url.Values { return holdParameters(&filter).encode() }
+
+func holdParameters(f *record.HoldFilter) parameters {
+	return parameters{
+		"namespace": listParameter(&f.Namespaces), "family": textParameter(&f.Family), "state": listParameter(&f.States, States...),
+		"after": idParameter(&f.After), "limit": countParameter(&f.Limit), "newestFirst": boolParameter(&f.NewestFirst),
+	}
+}

@@ -1,0 +1,114 @@
+package operator
+
+import (
+	"bufio"
+	"errors"
+	"iter"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/webhook/access"
+	"checkrein.dev/checkrein/webhook/problem"
+)
+
+// endpoint serves one route for an authenticated user. It returns an error only before it has written anything.
+type endpoint func(s *Service, w http.ResponseWriter, r *http.Request, user access.User) error
+
+// routes holds the endpoints by pattern. Each file adds its own, with route or streamRoute in init.
+var routes = map[string]endpoint{}
+
+// encoding keeps one stray byte in a record from making it, or an export, unreadable.
+var encoding = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+
+// Handler serves the operator's JSON API, whose routes all begin with /v1/.
+func (s *Service) Handler(authenticator access.Authenticator) http.Handler {
+	mux := http.NewServeMux()
+	problem.Fallback(mux)
+	for pattern, serve := range routes {
+		mux.Handle(pattern, problem.Handler(func(w http.ResponseWriter, r *http.Request) error {
+			user, err := authenticator.Authenticate(r)
+			if err != nil {
+				return err
+			}
+			w.Header().Set("Cache-Control", "no-store")
+			w.Header().Set("X-Content-Type-Options", "nosniff")
+			return serve(s, w, r, user)
+		}))
+	}
+	// Behind a sign-in proxy a browser's cookie becomes a bearer token, so another site could use it here too.
+	protection := http.NewCrossOriginProtection()
+	protection.SetDenyHandler(problem.Handler(func(http.ResponseWriter, *http.Request) error {
+		return guard.Problemf(guard.CodeForbidden, "requests from other sites are refused")
+	}))
+	return protection.Handler(mux)
+}
+
+// route adds an endpoint that answers with one JSON value.
+func route[T any](pattern string, serve func(s *Service, r *http.Request, user access.User) (T, error)) {
+	routes[pattern] = func(s *Service, w http.ResponseWriter, r *http.Request, user access.User) error {
+		value, err := serve(s, r, user)
+		if err != nil {
+			return err
+		}
+		body, err := json.Marshal(value, encoding)
+		if err != nil {
+			return err
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.Write(append(body, '\n'))
+		return nil
+	}
+}
+
+// streamRoute adds an endpoint that answers with one JSON value a line. A failure on the way breaks the connection,
+// so that no client takes part of the answer for all of it.
+func streamRoute[T any](pattern string, serve func(s *Service, r *http.Request, user access.User) iter.Seq2[T, error]) {
+	routes[pattern] = func(s *Service, w http.ResponseWriter, r *http.Request, user access.User) error {
+		w.Header().Set("Content-Type", "application/x-ndjson")
+		out := bufio.NewWriterSize(patientWriter{w}, 64<<10)
+		encoder := jsontext.NewEncoder(out, encoding)
+		for value, err := range serve(s, r, user) {
+			if err == nil {
+				err = json.MarshalEncode(encoder, value)
+			}
+			if err != nil && encoder.OutputOffset() == 0 {
+				return err
+			}
+			if err != nil {
+				_ = problem.From(err) // logs the cause
+				_ = out.Flush()
+				_ = http.NewResponseController(w).Flush()
+				panic(http.ErrAbortHandler)
+			}
+		}
+		if out.Flush() != nil {
+			panic(http.ErrAbortHandler)
+		}
+		return nil
+	}
+}
+
+// patientWriter lets a stream last for as long as its reader keeps reading.
+type patientWriter struct{ w http.ResponseWriter }
+
+func (p patientWriter) Write(data []byte) (int, error) {
+	_ = http.NewResponseController(p.w).SetWriteDeadline(time.Now().Add(5 * time.Minute))
+	return p.w.Write(data)
+}
+
+// decodeBody reads a request's JSON strictly.
+func decodeBody[T any](r *http.Request) (T, error) {
+	var body T
+	err := json.UnmarshalRead(http.MaxBytesReader(nil, r.Body, guard.MaxBodyBytes), &body, json.RejectUnknownMembers(true))
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return body, guard.Problemf(guard.CodeTooLarge, "the body is over %d MiB", guard.MaxBodyBytes>>20)
+	}
+	if err != nil {
+		return body, guard.Problemf(guard.CodeInvalid, "the body is not what this route takes: %.300v", err)
+	}
+	return body, nil
+}
