@@ -1,0 +1,118 @@
+//go:build e2e
+
+package e2e_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/test/cluster"
+	"checkrein.dev/checkrein/test/fakejev"
+)
+
+func TestPromise7FieldReport20AnApprovalOutlivesRestartsAndReleasesOneCall(t *testing.T) {
+	c := cluster.Shared(t)
+	c.Load(t, family("once", "Enforce", byAmount))
+	team := c.NewNamespace(t)
+	agent := c.Agent(t, team, "agent")
+	held := everywhere(t, c, agent)[0].Expect(t, guard.Review, refund("once", reviewed, 1))
+
+	c.Restart(t)
+	c.User(t, team, "reviewer", "reviewer").Run(t, "approvals", "approve", held.Approval.ID)
+
+	routes := everywhere(t, c, agent)
+	if changed := atOnce(t, routes, 6, func(int) guard.Call { return refund("once", reviewed+1, 1) }); changed[guard.Review] != 6 {
+		t.Errorf("a changed amount got %v", changed)
+	}
+	if resent := atOnce(t, routes, 50, func(int) guard.Call { return refund("once", reviewed, 1) }); resent[guard.Allow] != 1 || resent[guard.Review] != 49 {
+		t.Errorf("50 resends got %v, want exactly one allow", resent)
+	}
+}
+
+func TestHoldsAreOutOfOthersReach(t *testing.T) {
+	c := cluster.Shared(t)
+	c.Load(t, family("private", "Enforce", byAmount))
+	shop, bank := c.NewNamespace(t), c.NewNamespace(t)
+	agent, neighbour, stranger := c.Agent(t, shop, "agent"), c.Agent(t, shop, "neighbour"), c.Agent(t, bank, "agent")
+	confirm := agent.Expect(t, guard.Confirm, refund("private", confirmed, 1)).Approval.ID
+	review := agent.Expect(t, guard.Review, refund("private", reviewed, 1)).Approval.ID
+	foreign := stranger.Expect(t, guard.Review, refund("private", reviewed, 1)).Approval.ID
+
+	_, err := agent.Confirm(t.Context(), confirm, guard.Answer{Approve: true})
+	wantProblem(t, err, guard.CodeForbidden)
+	if _, err := c.User(t, shop, "agent", "reviewer").Try("approvals", "approve", review); err == nil {
+		t.Error("an agent with the reviewer's role reviewed its own call")
+	}
+	for _, other := range []*cluster.Agent{neighbour, stranger} {
+		_, err = other.Approval(t.Context(), review)
+		wantProblem(t, err, guard.CodeApprovalUnknown)
+	}
+
+	reviewer := c.User(t, shop, "reviewer", "reviewer")
+	for _, list := range [][]string{{"approvals", "list"}, {"decisions", "list"}} {
+		seen := reviewer.Run(t, append(list, "-o", "json")...)
+		if !strings.Contains(seen, review) || strings.Contains(seen, foreign) {
+			t.Errorf("%s should show %s and not %s:\n%s", list, review, foreign, seen)
+		}
+	}
+	for _, command := range [][]string{{"approvals", "approve", foreign}, {"decisions", "show", foreign}, {"approvals", "approve", confirm}} {
+		if output, err := reviewer.Try(command...); err == nil {
+			t.Errorf("a reviewer ran %s: %s", command, output)
+		}
+	}
+	agent.Expect(t, guard.Confirm, refund("private", confirmed, 1))
+	stranger.Expect(t, guard.Review, refund("private", reviewed, 1))
+
+	reviewer.Run(t, "approvals", "reject", review, "--note", "Ask for a photo first")
+	if refused := agent.Expect(t, guard.Deny, refund("private", reviewed, 1)); refused.Approval.Note != "Ask for a photo first" {
+		t.Errorf("the note did not reach the agent: %+v", refused.Approval)
+	}
+}
+
+func TestAWaitingAgentLearnsOfAnAnswerWithin250ms(t *testing.T) {
+	c := cluster.Shared(t)
+	c.Load(t, family("waited", "Enforce", byAmount))
+	team := c.NewNamespace(t)
+	c.Bind(t, "system:serviceaccount:"+team+":host", team, "confirmer")
+	replicas := c.Replicas(t)
+	agent, host := c.Agent(t, team, "agent").On(t, replicas[0]), c.Agent(t, team, "host").On(t, replicas[1])
+
+	within(t, 250*time.Millisecond, func(try int) time.Duration {
+		call := refund("waited", confirmed, try)
+		id := agent.Expect(t, guard.Confirm, call).Approval.ID
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		answered := make(chan time.Time, 1)
+		go func() {
+			time.Sleep(300 * time.Millisecond) // so that the agent is already waiting
+			began := time.Now()
+			if _, err := host.Confirm(t.Context(), id, guard.Answer{Approve: true}); err != nil {
+				t.Error(err)
+				cancel()
+			}
+			answered <- began
+		}()
+		_, err := agent.Wait(ctx, id)
+		took := time.Since(<-answered)
+		must(t, err)
+		agent.Expect(t, guard.Allow, call)
+		return took
+	})
+}
+
+func TestFieldReport24AskingAgainIsNoSecondThrow(t *testing.T) {
+	c := cluster.Shared(t)
+	c.Load(t, family("dice", "Enforce", byJudge))
+	routes := everywhere(t, c, c.Agent(t, c.NewNamespace(t), "agent"))
+	c.Jev.Set(fakejev.Script{Answers: map[string]fakejev.Answer{"asked": fakejev.Noul(0.89)}})
+	routes[0].Expect(t, guard.Review, refund("dice", allowed, 1))
+
+	c.Jev.Set(fakejev.Script{Answers: map[string]fakejev.Answer{"asked": fakejev.Noul(0.91)}})
+	for _, route := range routes {
+		route.Expect(t, guard.Review, refund("dice", allowed, 1))
+	}
+	routes[1].Expect(t, guard.Allow, refund("dice", allowed, 2))
+}
