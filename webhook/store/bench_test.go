@@ -1,0 +1,82 @@
+package store_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/store"
+)
+
+var stored = flag.Int("stored", 1_000_000, "how many decisions BenchmarkSearch stores first")
+
+// crowd shares n turns among 64 callers.
+func crowd(b *testing.B, n int, turn func(i int) error) {
+	var next atomic.Int64
+	race(b, 64, func(int) (err error) {
+		for i := int(next.Add(1)); i <= n && err == nil; i = int(next.Add(1)) {
+			err = turn(i)
+		}
+		return err
+	})
+}
+
+func BenchmarkCommit(b *testing.B) {
+	for _, kind := range []string{"sqlite", "postgres"} {
+		for _, c := range []struct {
+			name     string
+			families int
+			counted  bool
+		}{{"plain", 1, false}, {"1000 families", 1000, false}, {"counted", 1, true}} {
+			b.Run(kind+"/"+c.name, func(b *testing.B) {
+				site := newSite(b, kind)
+				site.options.Now = time.Now
+				s := site.open(b)
+				b.ReportAllocs()
+				b.ResetTimer()
+				crowd(b, b.N, func(i int) error {
+					entry := record.Entry{Record: newRecord(time.Now())}
+					entry.Record.Family = fmt.Sprint("family", i%c.families)
+					claim := record.Claim{Now: entry.Record.Time, Digest: entry.Record.ID}
+					if c.counted {
+						claim.Counters = []record.Counter{{Key: fmt.Sprint(i % 100), Window: time.Second}}
+						entry.Charges = []record.Charge{{Counter: claim.Counters[0], Amount: decimal("1")}}
+					}
+					return write(b, s, claim, entry)
+				})
+			})
+		}
+	}
+}
+
+// A filter that matches nothing is the worst, since it goes through the whole index.
+func BenchmarkSearch(b *testing.B) {
+	for _, kind := range []string{"sqlite", "postgres"} {
+		b.Run(kind, func(b *testing.B) {
+			s := newSite(b, kind).open(b)
+			gap := (store.DefaultMaxAge - time.Hour) / time.Duration(*stored)
+			crowd(b, *stored, func(i int) error {
+				r := varied(rand.New(rand.NewPCG(uint64(i), 1)), start.Add(time.Duration(i-*stored)*gap))
+				return write(b, s, record.Claim{Now: r.Time}, record.Entry{Record: r})
+			})
+			for name, filter := range map[string]record.Filter{
+				"newest":         {},
+				"common":         {Family: "family1", Verdicts: []guard.Verdict{guard.Deny}},
+				"absent session": {Session: "absent"},
+				"absent rule":    {Rule: "absent"},
+				"labelled":       {Labelled: true},
+			} {
+				b.Run(name, func(b *testing.B) {
+					for filter.Limit = 50; b.Loop(); {
+						list(b, s, filter)
+					}
+				})
+			}
+		})
+	}
+}

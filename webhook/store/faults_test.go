@@ -1,0 +1,207 @@
+package store_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"checkrein.dev/checkrein/test/postgres"
+	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/store"
+)
+
+// stall keeps the writer inside one commit until release is called, and returns that commit's result.
+func stall(ctx context.Context, s *store.Store) (release func() error) {
+	entered, resume, result := make(chan struct{}), make(chan struct{}), make(chan error, 1)
+	go func() {
+		result <- s.Commit(ctx, record.Claim{Now: start, Counters: []record.Counter{daily}}, func(record.Standing, bool) record.Entry {
+			close(entered)
+			<-resume
+			return record.Entry{Record: newRecord(start, func(r *record.Record) { r.Tool = "stalled" })}
+		})
+	}()
+	<-entered
+	return func() error { close(resume); return <-result }
+}
+
+func TestOneBadEntryFailsAlone(t *testing.T) {
+	onEach(t, func(t *testing.T, site *site) {
+		s, taken := site.open(t), newRecord(start)
+		add(t, s, taken)
+		release := stall(t.Context(), s)
+		var group sync.WaitGroup
+		results := make([]error, 20)
+		for i := range results {
+			group.Go(func() {
+				results[i] = s.Commit(t.Context(), record.Claim{Now: start, Counters: []record.Counter{daily}}, func(record.Standing, bool) record.Entry {
+					entry := record.Entry{Record: newRecord(start), Charges: []record.Charge{{Counter: daily, Amount: decimal("1")}}}
+					switch i {
+					case 0:
+						entry.Record = taken
+					case 1:
+						entry.Record.Args = []byte("{")
+					case 2:
+						panic("a fault in the engine")
+					}
+					return entry
+				})
+			})
+		}
+		eventually(t, func() error { return s.Queued(len(results)) })
+		check(t, release())
+		group.Wait()
+		for i, err := range results {
+			if (err != nil) != (i < 3) {
+				t.Errorf("entry %d gives %v", i, err)
+			}
+		}
+		wantTotal(t, s, start, daily, "17")
+	})
+}
+
+func TestAnEndedContextDropsOnlyWhatIsStillQueued(t *testing.T) {
+	onEach(t, func(t *testing.T, site *site) {
+		s := site.open(t)
+		ctx, cancel := context.WithCancel(t.Context())
+		release, queued := stall(ctx, s), make(chan error)
+		go func() {
+			queued <- s.Commit(ctx, record.Claim{Now: start}, func(record.Standing, bool) record.Entry { return record.Entry{Record: newRecord(start)} })
+		}()
+		eventually(t, func() error { return s.Queued(1) })
+		cancel()
+		if err := <-queued; !errors.Is(err, context.Canceled) {
+			t.Errorf("the queued commit gives %v", err)
+		}
+		check(t, release())
+		check(t, s.Tidy(t.Context()))
+		if got := list(t, s, record.Filter{}); len(got) != 1 || got[0].Tool != "stalled" {
+			t.Errorf("%d records were written, want only the settled one", len(got))
+		}
+	})
+}
+
+func TestTheQueueIsBounded(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "memory").open(t)
+	release := stall(t.Context(), s)
+	var group sync.WaitGroup
+	for range store.LongestQueue {
+		group.Go(func() { _ = write(t, s, record.Claim{}, record.Entry{}) })
+	}
+	eventually(t, func() error { return s.Queued(store.LongestQueue) })
+	if err := write(t, s, record.Claim{}, record.Entry{}); err == nil || !strings.Contains(err.Error(), "too many writes") {
+		t.Errorf("a full queue gives %v", err)
+	}
+	check(t, release())
+	group.Wait()
+	check(t, s.Close())
+	if err := write(t, s, record.Claim{}, record.Entry{}); err == nil {
+		t.Error("a closed store takes a commit")
+	}
+}
+
+func TestAFullDiskIsAnErrorThatPasses(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "sqlite").open(t)
+	check(t, s.Exec(t.Context(), fmt.Sprint("PRAGMA max_page_count = ", number(t, s, "PRAGMA page_count")+20)))
+	large := func() error {
+		r := newRecord(start, func(r *record.Record) { r.User = strings.Repeat("x", 20_000) })
+		return write(t, s, record.Claim{Now: start}, record.Entry{Record: r})
+	}
+	written, err := 0, large()
+	for ; err == nil && written < 100; err = large() {
+		written++
+	}
+	if err == nil || !strings.Contains(err.Error(), "full") {
+		t.Fatalf("a full database gives %v", err)
+	}
+	check(t, s.Exec(t.Context(), "PRAGMA max_page_count = 1000000"))
+	check(t, large())
+	if n := len(list(t, s, record.Filter{})); n != written+1 {
+		t.Errorf("%d records are stored, but %d commits succeeded", n, written+1)
+	}
+}
+
+// outage checks that a store fails while its database is away, and goes on by itself afterwards with nothing lost.
+func outage(t *testing.T, url string, begin, end func() error) {
+	site := newSite(t, "memory")
+	site.location, site.options.Timeout = url, time.Second
+	var s *store.Store
+	eventually(t, func() (err error) { s, err = store.Open(t.Context(), url, site.options); return err })
+	defer s.Close()
+	before := newRecord(start)
+	attempt := func() error {
+		return write(t, s, record.Claim{Now: start, Digest: "d"}, record.Entry{Record: newRecord(start)})
+	}
+	eventually(t, func() error {
+		before = newRecord(start)
+		return errors.Join(write(t, s, record.Claim{Now: start}, record.Entry{Record: before}), s.Ping(t.Context()))
+	})
+
+	check(t, begin())
+	race(t, 20, func(int) error {
+		if attempt() == nil || s.Ping(t.Context()) == nil {
+			return errors.New("the store works without its database")
+		}
+		return nil
+	})
+	check(t, end())
+	eventually(t, attempt)
+	eventually(t, func() error { _, err := s.Decision(t.Context(), before.ID); return err })
+}
+
+func TestPostgresCrashesAndComesBack(t *testing.T) {
+	t.Parallel()
+	own := postgres.New(t)
+	outage(t, own.URL(), own.Stop, own.Start)
+}
+
+func TestPostgresHangsAndComesBack(t *testing.T) {
+	t.Parallel()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	defer listener.Close()
+	var cut atomic.Bool
+	go relay(listener, server.Address, &cut)
+	url := strings.Replace(server.Fresh(t), server.Address, listener.Addr().String(), 1)
+	outage(t, url, func() error { cut.Store(true); return nil }, func() error { cut.Store(false); return nil })
+}
+
+// relay passes connections on, and loses what is sent while it is cut.
+func relay(listener net.Listener, target string, cut *atomic.Bool) {
+	for {
+		client, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		go func() {
+			defer client.Close()
+			database, err := net.Dial("tcp", target)
+			if err != nil {
+				return
+			}
+			defer database.Close()
+			go func() { _, _ = io.Copy(client, database); client.Close() }()
+			_, _ = io.Copy(lossy{database, cut}, client)
+		}()
+	}
+}
+
+type lossy struct {
+	to  io.Writer
+	cut *atomic.Bool
+}
+
+func (l lossy) Write(p []byte) (int, error) {
+	if l.cut.Load() {
+		return len(p), nil
+	}
+	return l.to.Write(p)
+}

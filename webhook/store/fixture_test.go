@@ -1,0 +1,135 @@
+package store_test
+
+import (
+	"compress/gzip"
+	"flag"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/store"
+	"checkrein.dev/checkrein/webhook/tally"
+)
+
+var newFixture = flag.String("new-fixture", "", "write a database of this version to a new file, such as testdata/schema-2.db.gz")
+
+// fixtureRecord sets every field that a record had in the first schema.
+func fixtureRecord() *record.Record {
+	reason := record.Reason{
+		Verdict: guard.Review, Layer: record.LayerJudge, Policy: "system/refunds", Rule: "asked", Message: "m", Detail: "d", Error: true,
+	}
+	return &record.Record{
+		ID: record.IDBefore(start) + "000000000000000001", Time: start, Caller: record.Caller{Namespace: "shop", ServiceAccount: "support", Pod: "p"},
+		Tool: "issue_refund", Args: []byte(`{"amount":0.10}`), Session: "chat", User: "u", Labels: map[string]string{"language": "en"},
+		Context: []byte(`{"cwd":"/app"}`), Redacted: []string{"args.card"}, Digest: "call",
+		Family: "refunds", FamilyDigest: "f1", SideEffects: "Moves money.", Mode: guard.Enforce, Verdict: guard.Review,
+		Reasons: []record.Reason{reason}, Unjudged: "why", Approval: "a", Micros: 80,
+		Policies: []record.PolicyResult{{
+			Name: "system/next", Digest: "p1", Verdict: guard.Deny,
+			Trial: &record.Trial{Replaces: "system/refunds", Verdict: guard.Deny, Reasons: []record.Reason{reason}},
+			Judgement: &record.Judgement{QuestionsDigest: "q1", ThresholdsDigest: "t1", Signals: []record.Signal{
+				{Question: "asked", Digest: "s1", Answer: record.Answer{Value: 0.5, Choice: "c", Probabilities: []float64{0.5, 0.5}, Model: "jev-1.14.0"}},
+			}},
+		}},
+		Requests: []record.JevRequest{{ID: "r", Attempts: 2, InputTokens: 300, Micros: 260000}},
+		Outcome:  &record.Outcome{Time: start, By: "tools", Status: guard.Failed, Executor: true, Mismatch: true, Args: []byte(`{}`), Error: "e"},
+		Label:    &record.Label{Verdict: guard.Allow, Source: record.FromSample, By: "reviewer", Time: start},
+	}
+}
+
+var fixtureClaim = record.Claim{
+	Now: start, Digest: "call", IdempotencyKey: "retry", Counters: []record.Counter{daily}, AnswerKeys: []string{"q"},
+}
+
+func fixtureEntry() record.Entry {
+	r := fixtureRecord()
+	return record.Entry{
+		Record: r, Charges: []record.Charge{{Counter: daily, Amount: decimal("0.10")}},
+		Open: &record.Hold{
+			ID: r.ID, Caller: r.Caller, Tool: r.Tool, Family: r.Family, Digest: r.Digest, CreatedAt: start, ExpiresAt: start.Add(time.Hour),
+			Reasons: r.Reasons, Signals: r.Policies[0].Judgement.Signals, State: guard.Approved,
+			Replies: []record.Reply{{By: "reviewer", Time: start, As: []guard.Verdict{guard.Review}, Approve: true, Note: "fine"}},
+		},
+		Allowance: &record.Allowance{DecisionID: r.ID, Digest: r.Digest, Time: start, ExpiresAt: start.Add(time.Hour)},
+		Answers:   map[string]record.Answer{"q": {Value: 0.5}}, AnswersExpire: start.Add(time.Hour),
+	}
+}
+
+func writeFixture(t *testing.T, path string) {
+	site, entry := newSite(t, "sqlite"), fixtureEntry()
+	s := site.open(t)
+	check(t, write(t, s, fixtureClaim, entry))
+	_, err := s.SetOutcome(t.Context(), entry.Record.ID, *entry.Record.Outcome)
+	check(t, err)
+	check(t, s.SetLabels(t.Context(), map[string]record.Label{entry.Record.ID: *entry.Record.Label}))
+	check(t, s.AddEvent(t.Context(), "shop/support", "chat", guard.Context{UserMessages: []string{"Refund it."}}))
+	_, err = s.Secret(t.Context(), "digest", func() ([]byte, error) { return []byte("kept"), nil })
+	check(t, err)
+	check(t, s.Tidy(t.Context()))
+	add(t, s, newRecord(start.Add(-time.Hour))) // its tallies stay in the journal
+	check(t, s.Close())
+
+	database, err := os.ReadFile(site.location)
+	check(t, err)
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o644)
+	check(t, err)
+	zipped := gzip.NewWriter(file)
+	_, err = zipped.Write(database)
+	check(t, err)
+	check(t, zipped.Close())
+	check(t, file.Close())
+}
+
+func openFixture(t *testing.T, path string) *store.Store {
+	file, err := os.Open(path)
+	check(t, err)
+	defer file.Close()
+	zipped, err := gzip.NewReader(file)
+	check(t, err)
+	database, err := io.ReadAll(zipped)
+	check(t, err)
+	site := newSite(t, "sqlite")
+	check(t, os.WriteFile(site.location, database, 0o600))
+	return site.open(t)
+}
+
+// A fixture is never rewritten: if this fails, users' databases need a migration.
+func TestDatabasesOfEarlierVersionsOpenWhole(t *testing.T) {
+	if *newFixture != "" {
+		writeFixture(t, *newFixture)
+	}
+	paths, _ := filepath.Glob("testdata/*.db.gz")
+	if len(paths) == 0 {
+		t.Fatal("there is no fixture")
+	}
+	for _, path := range paths {
+		s, want := openFixture(t, path), fixtureEntry()
+		found := list(t, s, record.Filter{
+			Since: start, Namespaces: []string{"shop"}, Workload: "shop/support", Family: "refunds", Tool: "issue_refund", Session: "chat",
+			Verdicts: []guard.Verdict{guard.Review}, Policy: "system/refunds", Rule: "asked", FlippedBy: "system/next", Labelled: true, Mismatch: true,
+		})
+		standing, err := s.Standing(t.Context(), fixtureClaim)
+		check(t, err)
+		session, err := s.Session(t.Context(), "shop/support", "chat")
+		check(t, err)
+		secret, err := s.Secret(t.Context(), "digest", func() ([]byte, error) { return []byte("new"), nil })
+		check(t, err)
+		counts := counted(t, s, tally.Query{})
+		diff := cmp.Diff([]*record.Record{want.Record}, found) + cmp.Diff(want.Open, standing.Hold) +
+			cmp.Diff(want.Allowance, standing.Earlier) + cmp.Diff(want.Answers, standing.Answers) +
+			cmp.Diff([]string{"Refund it."}, session.UserMessages) + cmp.Diff("kept", string(secret)) +
+			cmp.Diff(int64(300), counts[tally.Key{Measure: tally.JevTokens}]) +
+			cmp.Diff(int64(1), counts[tally.Key{Measure: tally.Calls, Mode: guard.Enforce, Verdict: guard.Allow, Name: "issue_refund"}])
+		if diff != "" {
+			t.Errorf("%s: %s", path, diff)
+		}
+		spend(t, s, start, daily, "0.20")
+		wantTotal(t, s, start, daily, "0.30")
+	}
+}

@@ -1,0 +1,203 @@
+package store_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/apd/v3"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/test/postgres"
+	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/store"
+)
+
+// patience is long enough for a busy machine.
+const patience = time.Minute
+
+var (
+	server *postgres.Server
+	start  = time.Date(2027, 3, 10, 12, 0, 0, 0, time.UTC)
+	agent  = record.Caller{Namespace: "shop", ServiceAccount: "support"}
+)
+
+func TestMain(m *testing.M) {
+	var err error
+	if server, err = postgres.Launch("127.0.0.1:0"); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	defer server.Close()
+	m.Run()
+}
+
+// site is one database, with the clock of the stores on it.
+type site struct {
+	location string
+	shared   bool
+	elapsed  atomic.Int64
+	options  store.Options
+}
+
+func newSite(t testing.TB, kind string) *site {
+	s := &site{location: store.Memory}
+	s.options = store.Options{Timeout: patience, Now: s.now}
+	switch kind {
+	case "sqlite":
+		s.location = filepath.Join(t.TempDir(), "checkrein.db")
+	case "postgres":
+		s.location, s.shared = server.Fresh(t), true
+	}
+	return s
+}
+
+func onEach(t *testing.T, test func(*testing.T, *site)) {
+	t.Parallel()
+	for _, kind := range []string{"memory", "sqlite", "postgres"} {
+		t.Run(kind, func(t *testing.T) { test(t, newSite(t, kind)) })
+	}
+}
+
+func (s *site) now() time.Time       { return start.Add(time.Duration(s.elapsed.Load())) }
+func (s *site) pass(d time.Duration) { s.elapsed.Add(int64(d)) }
+
+func (s *site) open(t testing.TB) *store.Store {
+	t.Helper()
+	opened, err := store.Open(t.Context(), s.location, s.options)
+	check(t, err)
+	t.Cleanup(func() { check(t, opened.Close()) })
+	return opened
+}
+
+// replicas returns three stores on PostgreSQL, and otherwise one store three times.
+func (s *site) replicas(t testing.TB) []*store.Store {
+	first := s.open(t)
+	if s.shared {
+		return []*store.Store{first, s.open(t), s.open(t)}
+	}
+	return []*store.Store{first, first, first}
+}
+
+// restart closes a store and opens it again, where that keeps anything.
+func (s *site) restart(t testing.TB, old *store.Store) *store.Store {
+	if s.location == store.Memory {
+		return old
+	}
+	check(t, old.Close())
+	return s.open(t)
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// race runs n functions at once, and fails the test if one fails.
+func race(t testing.TB, n int, work func(i int) error) {
+	t.Helper()
+	var group sync.WaitGroup
+	for i := range n {
+		group.Go(func() {
+			if err := work(i); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	group.Wait()
+}
+
+func eventually(t testing.TB, attempt func() error) {
+	t.Helper()
+	for limit := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+		if err := attempt(); err == nil {
+			return
+		} else if time.Now().After(limit) {
+			t.Fatal(err)
+		}
+	}
+}
+
+func newRecord(at time.Time, changes ...func(*record.Record)) *record.Record {
+	r := &record.Record{
+		ID: record.NewID(at), Time: at, Caller: agent, Tool: "issue_refund", Args: []byte(`{"amount":10}`),
+		Family: "refunds", Mode: guard.Enforce, Verdict: guard.Allow,
+	}
+	for _, change := range changes {
+		change(r)
+	}
+	return r
+}
+
+func write(t testing.TB, s *store.Store, claim record.Claim, entry record.Entry) error {
+	return s.Commit(t.Context(), claim, func(record.Standing, bool) record.Entry { return entry })
+}
+
+func add(t testing.TB, s *store.Store, records ...*record.Record) {
+	t.Helper()
+	race(t, len(records), func(i int) error {
+		return write(t, s, record.Claim{Now: records[i].Time}, record.Entry{Record: records[i]})
+	})
+}
+
+func list(t testing.TB, s *store.Store, filter record.Filter) (records []*record.Record) {
+	t.Helper()
+	for r, err := range s.Decisions(t.Context(), filter) {
+		check(t, err)
+		records = append(records, r)
+	}
+	return records
+}
+
+func holdEntry(at time.Time, digest string, changes ...func(*record.Record)) record.Entry {
+	r := newRecord(at, changes...)
+	r.Verdict, r.Digest, r.Approval = guard.Review, digest, r.ID
+	return record.Entry{Record: r, Open: &record.Hold{
+		ID: r.ID, Caller: r.Caller, Tool: r.Tool, Family: r.Family, Digest: digest,
+		CreatedAt: at, ExpiresAt: at.Add(time.Hour), State: guard.Pending,
+		Reasons: []record.Reason{{Verdict: guard.Review, Layer: record.LayerFloor, Message: "large"}},
+	}}
+}
+
+func openHold(t testing.TB, s *store.Store, at time.Time, digest string, changes ...func(*record.Record)) string {
+	t.Helper()
+	entry := holdEntry(at, digest, changes...)
+	check(t, write(t, s, record.Claim{Now: at, Digest: digest}, entry))
+	return entry.Open.ID
+}
+
+func answer(t testing.TB, s *store.Store, id string, state guard.ApprovalState) {
+	t.Helper()
+	_, err := s.UpdateHold(t.Context(), id, func(h *record.Hold) error { h.State = state; return nil })
+	check(t, err)
+}
+
+func decimal(text string) apd.Decimal {
+	d, _, err := apd.NewFromString(text)
+	if err != nil {
+		panic(err)
+	}
+	return *d
+}
+
+func spend(t testing.TB, s *store.Store, at time.Time, counter record.Counter, amount string) string {
+	t.Helper()
+	entry := record.Entry{Record: newRecord(at), Charges: []record.Charge{{Counter: counter, Amount: decimal(amount)}}}
+	check(t, write(t, s, record.Claim{Now: at, Counters: []record.Counter{counter}}, entry))
+	return entry.Record.ID
+}
+
+func wantTotal(t testing.TB, s *store.Store, at time.Time, counter record.Counter, total string) {
+	t.Helper()
+	standing, err := s.Standing(t.Context(), record.Claim{Now: at, Counters: []record.Counter{counter}})
+	check(t, err)
+	if want := decimal(total); standing.Totals[0].Cmp(&want) != 0 {
+		t.Errorf("the total over %s is %s, want %s", counter.Window, &standing.Totals[0], total)
+	}
+}

@@ -1,0 +1,80 @@
+package store_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"checkrein.dev/checkrein/webhook/store"
+)
+
+func wantRefusal(t *testing.T, location, cause string) {
+	t.Helper()
+	s, err := store.Open(t.Context(), location, store.Options{})
+	if err == nil {
+		check(t, s.Close())
+	}
+	if err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("opening %q gives %v; want %q, and no password", location, err, cause)
+	}
+}
+
+func TestASQLiteFileIsPrivateAndHasOneServer(t *testing.T) {
+	t.Parallel()
+	site, dir := newSite(t, "memory"), filepath.Join(t.TempDir(), "new folder?#%41")
+	site.location = filepath.Join(dir, "checkrein.db")
+	s := site.open(t)
+	add(t, s, newRecord(start))
+	for _, suffix := range []string{"", "-wal", "-shm"} {
+		info, err := os.Stat(site.location + suffix)
+		check(t, err)
+		if info.Mode().Perm() != 0o600 {
+			t.Errorf("%s has mode %s", info.Name(), info.Mode())
+		}
+	}
+	link := filepath.Join(dir, "link")
+	check(t, os.Symlink(site.location, link))
+	wantRefusal(t, link, "another Checkrein is using")
+	site.restart(t, s)
+}
+
+func TestWhatIsNoStoreIsRefused(t *testing.T) {
+	t.Parallel()
+	notes := filepath.Join(t.TempDir(), "notes.txt")
+	check(t, os.WriteFile(notes, []byte(strings.Repeat("not a database\n", 100)), 0o600))
+	for location, cause := range map[string]string{
+		"":                                 "path of a SQLite file",
+		"mysql://u:hunter2@127.0.0.1/x":    "postgres://",
+		"host=db password=hunter2":         "postgres://",
+		"postgres://u:hunter2/%@127.0.0.1": "percent-encode",
+		t.TempDir():                        "is not a file",
+		notes:                              "not a database",
+	} {
+		wantRefusal(t, location, cause)
+	}
+}
+
+func TestReplicasMigrateAtOnce(t *testing.T) {
+	t.Parallel()
+	site := newSite(t, "postgres")
+	race(t, 5, func(int) error {
+		s, err := store.Open(t.Context(), site.location, site.options)
+		if err != nil {
+			return err
+		}
+		defer s.Close()
+		return s.Ping(t.Context())
+	})
+}
+
+func TestANewerSchemaIsRefused(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"sqlite", "postgres"} {
+		site := newSite(t, kind)
+		s := site.open(t)
+		check(t, s.Exec(t.Context(), "INSERT INTO checkrein_schema (version_id, is_applied) VALUES (9999, true)"))
+		check(t, s.Close())
+		wantRefusal(t, site.location, "a newer Checkrein wrote this database")
+	}
+}

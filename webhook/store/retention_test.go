@@ -1,0 +1,132 @@
+package store_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/store"
+	"checkrein.dev/checkrein/webhook/tally"
+)
+
+func number(t testing.TB, s *store.Store, query string) int64 {
+	t.Helper()
+	n, err := s.Number(t.Context(), query)
+	check(t, err)
+	return n
+}
+
+func label(t testing.TB, s *store.Store, ids ...string) {
+	t.Helper()
+	labels := map[string]record.Label{}
+	for _, id := range ids {
+		labels[id] = record.Label{Verdict: guard.Allow, Source: record.FromImport}
+	}
+	check(t, s.SetLabels(t.Context(), labels))
+}
+
+func TestRetentionByAge(t *testing.T) {
+	onEach(t, func(t *testing.T, site *site) {
+		site.options.MaxAge = time.Minute
+		s, records := site.open(t), traffic(600, time.Millisecond)
+		add(t, s, records...)
+		label(t, s, records[0].ID)
+		held := openHold(t, s, start, "call")
+		charged := spend(t, s, start, daily, "42")
+		_, err := s.SetOutcome(t.Context(), charged, record.Outcome{Status: guard.Succeeded})
+		check(t, err)
+		check(t, s.AddEvent(t.Context(), "shop/a", "chat", guard.Context{Cwd: "/"}))
+		check(t, write(t, s, record.Claim{Now: start}, record.Entry{Answers: map[string]record.Answer{"q": {}}, AnswersExpire: start}))
+		before := counted(t, s, tally.Query{})
+		after := func(d time.Duration, kept ...string) {
+			t.Helper()
+			site.pass(d)
+			check(t, s.Tidy(t.Context()))
+			if diff := cmp.Diff(kept, idsOf(list(t, s, record.Filter{}))); diff != "" {
+				t.Errorf("after %s: %s", d, diff)
+			}
+		}
+
+		after(30*time.Minute, held, records[0].ID)
+		wantTotal(t, s, site.now(), daily, "42")
+		if diff := cmp.Diff(before, counted(t, s, tally.Query{})); diff != "" {
+			t.Errorf("the statistics went with the decisions: %s", diff)
+		}
+		after(48*time.Hour, records[0].ID)
+		wantState(t, s, held, guard.Pending)
+		after(402 * 24 * time.Hour)
+		if _, err := s.Hold(t.Context(), held); !errors.Is(err, record.ErrNotFound) {
+			t.Errorf("a hold of last year gives %v", err)
+		}
+		for _, table := range strings.Fields("decisions outcomes labels holds counters charges memos sessions journal tallies") {
+			if n := number(t, s, "SELECT count(*) FROM "+table); n != 0 {
+				t.Errorf("%s still has %d rows", table, n)
+			}
+		}
+		if n := number(t, s, "SELECT abs(decision_bytes) + abs(session_bytes) FROM used"); n != 0 {
+			t.Errorf("an empty store counts %d bytes", n)
+		}
+	})
+}
+
+func TestRetentionByBytes(t *testing.T) {
+	onEach(t, func(t *testing.T, site *site) {
+		site.options.MaxBytes = 100_000
+		replicas, records := site.replicas(t), traffic(700, time.Second)
+		s, early := replicas[0], start.Add(-30*time.Minute)
+		held := openHold(t, s, early, "call")
+		spend(t, s, early, daily, "42")
+		add(t, s, records[0])
+		label(t, s, records[0].ID)
+		add(t, s, records[1:]...)
+		race(t, 3, func(i int) error { return replicas[i].Tidy(t.Context()) })
+
+		kept := idsOf(list(t, s, record.Filter{OldestFirst: true}))
+		if diff := cmp.Diff(slices.Concat([]string{held, records[0].ID}, idsOf(records[len(records)-len(kept)+2:])), kept); diff != "" {
+			t.Error(diff)
+		}
+		if size := number(t, s, "SELECT CAST(sum(length(body)) AS BIGINT) FROM decisions"); size > 100_000 || size < 60_000 {
+			t.Errorf("%d bytes are kept under a limit of 100,000", size)
+		}
+		wantTotal(t, s, start, daily, "42")
+	})
+}
+
+func TestLabelledDecisionsGoLast(t *testing.T) {
+	t.Parallel()
+	site, records := newSite(t, "sqlite"), traffic(40, time.Second)
+	s := site.open(t)
+	add(t, s, records...)
+	label(t, s, idsOf(records[:20])...)
+	site.options.MaxBytes = 5000
+	s = site.restart(t, s)
+	check(t, s.Tidy(t.Context()))
+	if kept := idsOf(list(t, s, record.Filter{OldestFirst: true})); len(kept) == 0 || len(kept) > 10 || !slices.Equal(kept, idsOf(records[20-len(kept):20])) {
+		t.Errorf("kept %v, want the newest few of the labelled", kept)
+	}
+}
+
+func TestSessionsHaveTheirOwnRoom(t *testing.T) {
+	onEach(t, func(t *testing.T, site *site) {
+		site.options.MaxBytes = 800_000
+		s := site.open(t)
+		add(t, s, newRecord(start))
+		for i := range 40 {
+			site.pass(time.Second)
+			check(t, s.AddEvent(t.Context(), "shop/a", fmt.Sprint(i), guard.Context{Cwd: strings.Repeat("x", 5000)}))
+		}
+		check(t, s.Tidy(t.Context()))
+		newest, err := s.Session(t.Context(), "shop/a", "39")
+		check(t, err)
+		if n := number(t, s, "SELECT count(*) FROM sessions"); n > 20 || newest.Cwd == "" || len(list(t, s, record.Filter{})) != 1 {
+			t.Errorf("%d sessions are left; want at most 20, the newest among them, and the decision", n)
+		}
+	})
+}

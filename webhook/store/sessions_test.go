@@ -1,0 +1,57 @@
+package store_test
+
+import (
+	"crypto/rand"
+	"fmt"
+	"sync"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/webhook/store"
+)
+
+func TestSessions(t *testing.T) {
+	onEach(t, func(t *testing.T, site *site) {
+		replicas := site.replicas(t)
+		session := func(workload string) guard.Context {
+			seen, err := replicas[2].Session(t.Context(), workload, "chat\x00")
+			check(t, err)
+			return seen
+		}
+		race(t, 40, func(i int) error {
+			return replicas[i%3].AddEvent(t.Context(), "shop/a", "chat\x00", guard.Context{ContentRead: []string{fmt.Sprint(i)}})
+		})
+		if n := len(session("shop/a").ContentRead); n != 40 {
+			t.Errorf("the session has %d of 40 events", n)
+		}
+		if diff := cmp.Diff(guard.Context{}, session("shop/b")); diff != "" {
+			t.Errorf("another workload sees the session: %s", diff)
+		}
+		site.pass(store.DefaultSessionIdle)
+		event := guard.Context{Cwd: "/app"}
+		check(t, replicas[0].AddEvent(t.Context(), "shop/a", "chat\x00", event))
+		if diff := cmp.Diff(event, session("shop/a")); diff != "" {
+			t.Errorf("an idle session did not start afresh: %s", diff)
+		}
+	})
+}
+
+func TestEveryReplicaGetsTheSameSecret(t *testing.T) {
+	onEach(t, func(t *testing.T, site *site) {
+		replicas := site.replicas(t)
+		var mu sync.Mutex
+		secrets := map[string]bool{}
+		race(t, 9, func(i int) error {
+			secret, err := replicas[i%3].Secret(t.Context(), "digest", func() ([]byte, error) { return []byte(rand.Text()), nil })
+			mu.Lock()
+			defer mu.Unlock()
+			secrets[string(secret)] = true
+			return err
+		})
+		if len(secrets) != 1 || secrets[""] {
+			t.Errorf("the replicas got %v", secrets)
+		}
+	})
+}
