@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
 // statements prepares each query once. Queries are written with ? for their parameters.
@@ -168,8 +169,10 @@ func text(s string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(s, "\uFFFD"), "\x00", "\uFFFD")
 }
 
-// lenient keeps a flaw in a caller's text from costing a record.
-var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+// lenient keeps a flaw in a caller's text from costing a record, and an empty object from being taken for no value.
+var lenient = json.JoinOptions(
+	jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsonv1.OmitEmptyWithLegacySemantics(true),
+)
 
 func encode[T any](value *T) ([]byte, error) { return json.Marshal(value, lenient) }
 
