@@ -1,0 +1,183 @@
+// Package yamlfile reads YAML as kubectl does, and remembers the line of every field for error messages.
+package yamlfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	kjson "sigs.k8s.io/json"
+	kyaml "sigs.k8s.io/yaml"
+)
+
+// MaxBytes is the size of the largest file that Read accepts.
+const MaxBytes = 64 << 20
+
+// Document is one object of a file.
+type Document struct {
+	File       string
+	APIVersion string
+	Kind       string
+	node       *yaml.Node
+}
+
+// Read returns the objects in a file. Empty documents are passed over, and a List gives its items.
+func Read(file string) ([]Document, error) {
+	if info, err := os.Stat(file); err == nil && info.Size() > MaxBytes {
+		return nil, fmt.Errorf("%s: the file is over 64 MiB: split it", file)
+	}
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(file, text)
+}
+
+// Parse is Read for text that is in memory.
+func Parse(file string, text []byte) ([]Document, error) {
+	var documents []Document
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var root yaml.Node
+		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("%s: %s", file, strings.TrimPrefix(err.Error(), "yaml: "))
+		}
+		documents = append(documents, unwrap(file, root.Content[0])...)
+	}
+}
+
+func unwrap(file string, node *yaml.Node) []Document {
+	if node.Tag == "!!null" {
+		return nil
+	}
+	d := Document{File: file, node: node}
+	d.APIVersion, d.Kind = d.text("apiVersion"), d.text("kind")
+	items := node
+	if strings.HasSuffix(d.Kind, "List") {
+		_, items = child(node, "items")
+	}
+	if items == nil || items.Kind != yaml.SequenceNode {
+		return []Document{d}
+	}
+	var documents []Document
+	for _, item := range items.Content {
+		documents = append(documents, unwrap(file, item)...)
+	}
+	return documents
+}
+
+func (d Document) text(field string) string {
+	if _, value := child(d.node, field); value != nil {
+		return value.Value
+	}
+	return ""
+}
+
+// Has reports whether the document has a top-level field.
+func (d Document) Has(field string) bool {
+	key, _ := child(d.node, field)
+	return key != nil
+}
+
+// JSON converts the document under kubectl's rules, in which yes and no are booleans.
+func (d Document) JSON() ([]byte, error) {
+	if err := d.checkKeys(d.node); err != nil {
+		return nil, err
+	}
+	text, err := yaml.Marshal(d.node)
+	if err == nil {
+		text, err = kyaml.YAMLToJSON(text)
+	}
+	if err != nil {
+		return nil, d.Errorf("", "%v", err)
+	}
+	return text, nil
+}
+
+var booleans = []string{"y", "n", "yes", "no", "on", "off"}
+
+// checkKeys names the slips that the conversion would hide.
+func (d Document) checkKeys(node *yaml.Node) error {
+	lines := map[string]int{}
+	for i, inner := range node.Content {
+		if node.Kind == yaml.MappingNode && i%2 == 0 {
+			if inner.Style == 0 && slices.Contains(booleans, strings.ToLower(inner.Value)) {
+				return fmt.Errorf("%s:%d: YAML reads the key %s as a boolean: write %q in quotes", d.File, inner.Line, inner.Value, inner.Value)
+			}
+			if first := lines[inner.Value]; first != 0 {
+				return fmt.Errorf("%s:%d: the key %s is a duplicate of that on line %d: remove one, or put --- between two resources",
+					d.File, inner.Line, inner.Value, first)
+			}
+			lines[inner.Value] = inner.Line
+		}
+		if err := d.checkKeys(inner); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Unmarshal decodes the document's JSON, and refuses unknown fields.
+func (d Document) Unmarshal(text []byte, into any) error {
+	unknown, err := kjson.UnmarshalStrict(text, into)
+	if err != nil {
+		return d.Errorf(fieldOf(err), "%s", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	for i, err := range unknown {
+		unknown[i] = d.Errorf(fieldOf(err), "%v", err)
+	}
+	return errors.Join(unknown...)
+}
+
+func fieldOf(err error) string {
+	if field, ok := errors.AsType[kjson.FieldError](err); ok {
+		return field.FieldPath()
+	}
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return mistyped.Field
+	}
+	return ""
+}
+
+// Errorf makes an error that starts with the file and line of a field.
+func (d Document) Errorf(field, format string, args ...any) error {
+	return fmt.Errorf("%s: %s", d.Place(field, 0), fmt.Sprintf(format, args...))
+}
+
+// Place returns "file:line" for a field such as spec.limits[0].max, or for the nearest parent that exists.
+// Within a block of text, such as Rego, line counts from 1.
+func (d Document) Place(field string, line int) string {
+	node, at := d.node, d.node.Line
+	for _, step := range strings.FieldsFunc(field, func(r rune) bool { return strings.ContainsRune(".[]", r) }) {
+		key, value := child(node, step)
+		if key == nil {
+			break
+		}
+		node, at = value, key.Line
+	}
+	if node.Style&yaml.LiteralStyle != 0 && line > 0 {
+		at = node.Line + line
+	}
+	return fmt.Sprintf("%s:%d", d.File, at)
+}
+
+// child steps into a mapping or a sequence. An item is its own key.
+func child(node *yaml.Node, step string) (key, value *yaml.Node) {
+	for i, inner := range node.Content {
+		if node.Kind == yaml.SequenceNode && strconv.Itoa(i) == step {
+			return inner, inner
+		}
+		if node.Kind == yaml.MappingNode && i%2 == 0 && inner.Value == step {
+			return inner, node.Content[i+1]
+		}
+	}
+	return nil, nil
+}
