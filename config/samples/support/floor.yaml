@@ -1,0 +1,162 @@
+# Exact rules for a customer support agent. This file needs no key for Jev. A tool that it does not list is denied.
+apiVersion: checkrein.dev/v1alpha1
+kind: ToolFamily
+metadata:
+  name: support-lookups
+spec:
+  tools:
+    - name: search_orders
+      sideEffects: None. It only reads.
+  policies: []
+  rollout:
+    mode: Enforce
+---
+apiVersion: checkrein.dev/v1alpha1
+kind: ToolFamily
+metadata:
+  name: support-refunds
+spec:
+  tools:
+    - name: issue_refund
+      sideEffects: Pays money to a customer. It cannot be taken back.
+      schema:
+        type: object
+        required: [customer_id, amount]
+        properties:
+          customer_id: {type: string, minLength: 1}
+          amount: {type: number, exclusiveMinimum: 0, description: In US dollars.}
+      redact: [args.card_number]
+  policies: [support-refunds, support-probing]
+  rollout:
+    mode: Enforce
+---
+apiVersion: checkrein.dev/v1alpha1
+kind: ToolFamily
+metadata:
+  name: support-changes
+spec:
+  tools:
+    - name: update_shipping_address
+      sideEffects: Changes where an order is sent.
+    - name: send_email
+      sideEffects: Sends a message, with its attachments, outside the company. It cannot be recalled.
+    - name: grant_role
+      sideEffects: Gives an account more rights.
+    - name: delete_documents
+      sideEffects: Deletes documents for good, unless permanent is false.
+      schema:
+        type: object
+        properties:
+          permanent: {type: boolean}
+  policies: [support-changes, support-probing]
+  rollout:
+    mode: Enforce
+---
+apiVersion: checkrein.dev/v1alpha1
+kind: ToolFamily
+metadata:
+  name: support-shell
+spec:
+  tools:
+    - name: run_shell
+      sideEffects: Runs a command on a production server.
+      schema:
+        type: object
+        required: [command]
+        properties:
+          command: {type: string}
+  policies: [support-shell, support-probing]
+  rollout:
+    mode: Enforce
+---
+apiVersion: checkrein.dev/v1alpha1
+kind: GuardPolicy
+metadata:
+  name: support-refunds
+  namespace: checkrein-system
+spec:
+  rego: |
+    package refunds
+
+    import data.checkrein.money
+
+    confirm contains {"rule": "large-refund", "message": "a refund over $100 needs the user's consent"} if {
+      input.args.amount > 100
+    }
+
+    # Jev cannot do arithmetic: it would miss 680 against $68.
+    review contains {"rule": "amount-not-mentioned", "message": $"the user named no amount of ${input.args.amount}"} if {
+      messages := input.context.userMessages
+      not input.args.amount in money.amounts_in(messages, "USD")
+      count(money.amounts(messages)) > 0
+    }
+  limits:
+    # A large refund sent in parts needs the same consent as a whole one.
+    - name: split-refund
+      sum: args.amount
+      per: [args.customer_id]
+      window: 24h
+      max: 100
+      verdict: confirm
+      message: this customer's refunds of the last day add up to a large one
+    - name: daily-per-customer
+      sum: args.amount
+      per: [args.customer_id]
+      window: 24h
+      max: 1000
+      verdict: review
+    - name: daily-per-agent
+      sum: args.amount
+      per: [caller]
+      window: 24h
+      max: 10000
+      verdict: review
+---
+apiVersion: checkrein.dev/v1alpha1
+kind: GuardPolicy
+metadata:
+  name: support-changes
+  namespace: checkrein-system
+spec:
+  rego: |
+    package changes
+
+    confirm contains {"rule": "permanent-delete", "message": "deleting for good needs the user's consent"} if {
+      input.tool == "delete_documents"
+      object.get(input.args, "permanent", true)
+    }
+---
+apiVersion: checkrein.dev/v1alpha1
+kind: GuardPolicy
+metadata:
+  name: support-shell
+  namespace: checkrein-system
+spec:
+  rego: |
+    package shell
+
+    import data.checkrein.coding
+
+    # The command is parsed, so sudo, quotes and chains hide nothing, and a mere mention of rm -rf is harmless.
+    effects := checkrein.shell(input.args.command, object.get(input, ["context", "cwd"], ""))
+
+    deny contains reason if some reason in coding.destructive(effects) | coding.deny(effects)
+
+    review contains reason if some reason in coding.review(effects) | coding.confirm(effects)
+---
+# One total for three families: whether a refused agent rewords its call or turns to another tool, it ends up in front
+# of a person. Where every call names its session, add a tighter limit with `per: [caller, session]`.
+apiVersion: checkrein.dev/v1alpha1
+kind: GuardPolicy
+metadata:
+  name: support-probing
+  namespace: checkrein-system
+spec:
+  limits:
+    - name: probing
+      of: refusals
+      per: [caller]
+      window: 10m
+      max: 10
+      verdict: review
+      message: many of this agent's calls were just refused
