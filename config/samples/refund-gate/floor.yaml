@@ -61,6 +61,7 @@ spec:
     }
 
     deny contains {"rule": "order-on-ticket", "message": "the order is not on this ticket"} if {
+      ticket # without one, `requires` holds the call
       count(orders) == 0
     }
 
