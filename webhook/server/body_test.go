@@ -1,0 +1,92 @@
+package server
+
+import (
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"testing/iotest"
+
+	"checkrein.dev/checkrein/api/guard"
+)
+
+func sending(token string, length int64, body io.Reader) *http.Request {
+	request := newRequest(token, "POST /v1/decisions", "")
+	request.Body, request.ContentLength = io.NopCloser(body), length
+	return request
+}
+
+func TestBodies(t *testing.T) {
+	r := newRig(t)
+	largest := `{"tool":"t"}` + strings.Repeat(" ", guard.MaxBodyBytes-len(`{"tool":"t"}`))
+	densest := `{"tool":"t","args":{"a":[0` + strings.Repeat(",0", memoryBudget/4/valueCost) + `]}}`
+	for name, c := range map[string]struct {
+		length int64
+		body   io.Reader
+		status int
+	}{
+		"the largest":          {guard.MaxBodyBytes, strings.NewReader(largest), 200},
+		"the largest, chunked": {-1, strings.NewReader(largest), 200},
+		"many values":          {int64(len(densest)), strings.NewReader(densest), 200},
+		"too large, unread":    {guard.MaxBodyBytes + 1, iotest.ErrReader(io.ErrNoProgress), 413},
+		"too large, chunked":   {-1, strings.NewReader(largest + " "), 413},
+		"cut short":            {100, strings.NewReader(`{"tool":"t"}`), 400},
+		"cut short, chunked":   {-1, io.MultiReader(strings.NewReader(`{"tool":"t"}`), iotest.ErrReader(io.ErrUnexpectedEOF)), 400},
+		"too slow":             {100, iotest.ErrReader(os.ErrDeadlineExceeded), 408},
+	} {
+		if response := r.serve(sending(agent, c.length, c.body)); response.Code != c.status {
+			t.Errorf("%s: got %d %.300s", name, response.Code, response.Body)
+		}
+	}
+}
+
+// stalled is a body that says when it is first read, and then sends nothing.
+type stalled struct {
+	read chan<- int
+	end  <-chan struct{}
+}
+
+func (s stalled) Read([]byte) (int, error) {
+	s.read <- 0
+	<-s.end
+	return 0, io.ErrUnexpectedEOF
+}
+
+func TestAFloodLeavesOthersServed(t *testing.T) {
+	for name, c := range map[string]struct{ length, admitted int }{"small": {100, 1020}, "large": {guard.MaxBodyBytes, 7}} {
+		r := newRig(t)
+		end, progress := make(chan struct{}), make(chan int, 2000)
+		var flood sync.WaitGroup
+		admitted, status := -1, 0
+		for ; status == 0; status = <-progress {
+			admitted++
+			flood.Go(func() { progress <- r.serve(sending("flood/agent", int64(c.length), stalled{progress, end})).Code })
+		}
+		if status != http.StatusTooManyRequests || admitted != c.admitted {
+			t.Errorf("%s: got %d after %d requests", name, status, admitted)
+		}
+		client := r.client(agent)
+		decide(t, client, refund("1"), guard.Allow)
+		close(end)
+		flood.Wait()
+		decide(t, client.WithToken("flood/agent"), refund("1"), guard.Allow)
+	}
+}
+
+func TestABudgetForgetsIdleNamespaces(t *testing.T) {
+	b := newBudget(90)
+	shares := []share{{budget: b, namespace: "a"}, {budget: b, namespace: "b"}}
+	for range 100 {
+		_, _ = shares[0].grow(1), shares[1].grow(1) // until both are refused
+	}
+	if shares[0].size != 30 || shares[1].size != 30 {
+		t.Errorf("two floods got %d and %d of 90", shares[0].size, shares[1].size)
+	}
+	shares[0].release()
+	shares[1].release()
+	if b.free != 90 || len(b.held) > 0 {
+		t.Errorf("%d is free, and %v is held", b.free, b.held)
+	}
+}
