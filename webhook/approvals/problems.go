@@ -66,7 +66,7 @@ func noRight(hold *record.Hold, user string, wanted []guard.Verdict) error {
 	for i, kind := range wanted {
 		roles[i] = roleFor[kind]
 	}
-	return guard.Problemf(guard.CodeForbidden, "%s may not %s approvals in namespace %s: ask for the role %s there",
+	return guard.Problemf(guard.CodeForbidden, "user %s may not %s approvals in namespace %s: ask for the role %s there",
 		user, Join(wanted, " or "), hold.Caller.Namespace, strings.Join(roles, " or "))
 }
 

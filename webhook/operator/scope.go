@@ -15,7 +15,7 @@ import (
 )
 
 // RBAC cannot list the namespaces in which a user has a right; it can only be asked about each. Up to fewNamespaces
-// are asked about every time. Beyond that, refusals are remembered. Grants never are, so a revoked role ends at once.
+// are asked about every time. Beyond that, refusals are remembered. Grants never are, so none outlives its role.
 const (
 	fewNamespaces    = 32
 	refusalLifetime  = 5 * time.Minute
@@ -124,6 +124,6 @@ func forbidden(user access.User, right access.Right, where string) error {
 	if right.Verb == "list" {
 		role = "checkrein-viewer"
 	}
-	return guard.Problemf(guard.CodeForbidden, "%s may not %s %s in %s: ask for the role %s in your agents' namespace",
+	return guard.Problemf(guard.CodeForbidden, "user %s may not %s %s in %s: ask for the role %s in your agents' namespace",
 		user.Name, right.Verb, right.Resource, where, role)
 }
