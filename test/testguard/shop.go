@@ -1,0 +1,27 @@
+package testguard
+
+// Shop has a tool for each verdict, and needs no Jev. The tool send is denied once the session has read "PLANTED".
+const Shop = `
+apiVersion: checkrein.dev/v1alpha1
+kind: ToolFamily
+metadata: {name: shop}
+spec:
+  tools: [{name: echo}, {name: fail}, {name: interview}, {name: send}, {name: refund}, {name: grant}, {name: wire}, {name: erase}]
+  policies: [shop]
+  receipts: true
+  rollout: {mode: Enforce}
+---
+apiVersion: checkrein.dev/v1alpha1
+kind: GuardPolicy
+metadata: {name: shop}
+spec:
+  rego: |
+    package shop
+    confirm contains "the user must agree" if input.tool in {"refund", "wire", "interview"}
+    review contains "an operator must look" if input.tool in {"grant", "wire"}
+    deny contains "nothing is erased" if input.tool == "erase"
+    deny contains "it follows what was read" if {
+      input.tool == "send"
+      contains(input.context.contentRead[_], "PLANTED")
+    }
+`

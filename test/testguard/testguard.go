@@ -1,0 +1,146 @@
+// Package testguard runs the real engine, store and agents' API inside a test. Unlike `checkrein serve -f`, it tells
+// callers apart, as a cluster does.
+package testguard
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/api/v1alpha1"
+	"checkrein.dev/checkrein/webhook/access"
+	"checkrein.dev/checkrein/webhook/approvals"
+	"checkrein.dev/checkrein/webhook/engine"
+	"checkrein.dev/checkrein/webhook/manifest"
+	"checkrein.dev/checkrein/webhook/policy"
+	"checkrein.dev/checkrein/webhook/receipt"
+	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/server"
+	"checkrein.dev/checkrein/webhook/store"
+)
+
+// Tokens. Each is the name of a ServiceAccount in the namespace shop; any other token is refused.
+const (
+	Agent      = "agent"
+	OtherAgent = "other-agent"
+	// Host may confirm approvals and is an executor.
+	Host = "host"
+	// operator has every right.
+	operator = "operator"
+)
+
+// Accounts is the Authenticator and the Authorizer for the tokens.
+type Accounts struct{}
+
+func (Accounts) Authenticate(r *http.Request) (access.User, error) {
+	token := access.Bearer(r)
+	if token != Agent && token != OtherAgent && token != Host {
+		return access.User{}, guard.Problemf(guard.CodeUnauthenticated, "the token is unknown")
+	}
+	caller := record.Caller{Namespace: "shop", ServiceAccount: token}
+	return access.User{Name: caller.Username(), Caller: caller}, nil
+}
+
+func (Accounts) Allowed(_ context.Context, user access.User, right access.Right, _ string) (bool, error) {
+	return user.Name == operator ||
+		user.Caller.ServiceAccount == Host && (right == access.Confirm || right == access.ReportOutcomes), nil
+}
+
+// Guard is a running guard.
+type Guard struct {
+	Engine *engine.Engine
+	// Failing, while set, holds the end of those paths that get 503.
+	Failing atomic.Pointer[string]
+	store   *store.Store
+	url     string
+}
+
+// Start serves the resources in a YAML text until the test ends.
+func Start(t testing.TB, resources string) *Guard {
+	t.Helper()
+	set, err := manifest.Load(Write(t, "resources.yaml", resources))
+	must(t, err)
+	g := &Guard{}
+	g.store, err = store.Open(t.Context(), filepath.Join(t.TempDir(), "checkrein.db"), store.Options{})
+	must(t, err)
+	t.Cleanup(func() { g.store.Close() })
+
+	signer := receipt.New(g.store, receipt.Options{})
+	g.Engine = engine.New(engine.Options{Store: g.store, Receipts: signer, DigestKey: []byte("test")})
+	g.Engine.Load(policy.NewCompiler(policy.Options{Namespace: v1alpha1.DefaultNamespace}).Compile(set.Resources))
+	g.Engine.SetKillSwitches(set.KillSwitches, time.Time{})
+	api := server.New(server.Options{Engine: g.Engine, Store: g.store, Keys: signer, Authenticator: Accounts{}, Authorizer: Accounts{}})
+	listening := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if failing := g.Failing.Load(); failing != nil && strings.HasSuffix(r.URL.Path, *failing) {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		api.ServeHTTP(w, r)
+	}))
+	t.Cleanup(listening.Close)
+	g.url = listening.URL
+	return g
+}
+
+// Client acts as a token's bearer, and does not retry.
+func (g *Guard) Client(t testing.TB, token string) *guard.Client {
+	t.Helper()
+	client, err := guard.New(guard.Config{URL: g.url, RetryFor: -1})
+	must(t, err)
+	t.Cleanup(client.Close)
+	return client.WithToken(token)
+}
+
+// Records returns every decision, oldest first.
+func (g *Guard) Records(t testing.TB) []*record.Record {
+	t.Helper()
+	var records []*record.Record
+	for decision, err := range g.store.Decisions(t.Context(), record.Filter{OldestFirst: true}) {
+		must(t, err)
+		records = append(records, decision)
+	}
+	return records
+}
+
+// Pending waits for a pending hold, and returns its id.
+func (g *Guard) Pending(t testing.TB) string {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		holds, err := g.store.Holds(t.Context(), record.HoldFilter{States: []guard.ApprovalState{guard.Pending}, Now: time.Now()})
+		must(t, err)
+		if len(holds) > 0 {
+			return holds[0].ID
+		}
+	}
+	t.Fatal("no call was held")
+	return ""
+}
+
+// Answer gives or refuses every consent that a hold needs.
+func (g *Guard) Answer(t testing.TB, id string, approve bool) {
+	t.Helper()
+	_, err := approvals.NewDesk(g.store, Accounts{}).Answer(t.Context(), access.User{Name: operator}, id, guard.Answer{Approve: approve})
+	must(t, err)
+}
+
+// Write saves text in a folder of the test's own, and returns the file's path.
+func Write(t testing.TB, name, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	must(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,108 @@
+// Package extauthz answers Envoy's external authorization checks for a route to an MCP server.
+package extauthz
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
+	"google.golang.org/grpc"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/webhook/access"
+	"checkrein.dev/checkrein/webhook/call"
+	"checkrein.dev/checkrein/webhook/mcp"
+	"checkrein.dev/checkrein/webhook/problem"
+	"checkrein.dev/checkrein/webhook/record"
+)
+
+// Keys of a route's context_extensions.
+const (
+	// KeyPath is the path of the MCP endpoint. Default: /mcp.
+	KeyPath = "path"
+	// KeyToolPrefix goes before each tool's name.
+	KeyToolPrefix = "toolPrefix"
+	// KeyPassMethods lists, with commas, JSON-RPC methods outside MCP that pass unjudged.
+	KeyPassMethods = "passMethods"
+)
+
+// Decider is the engine.
+type Decider interface {
+	Decide(ctx context.Context, caller record.Caller, c *call.Call) (guard.Decision, error)
+}
+
+// Options configure a server.
+type Options struct {
+	Engine Decider
+	// Authenticator finds the caller in the headers of the request that Envoy holds.
+	Authenticator access.Authenticator
+	Log           *slog.Logger
+}
+
+type checker struct {
+	authv3.UnimplementedAuthorizationServer
+	Options
+}
+
+// NewServer returns a gRPC server for envoy.service.auth.v3.Authorization.
+func NewServer(options Options, grpcOptions ...grpc.ServerOption) *grpc.Server {
+	options.Log = cmp.Or(options.Log, slog.Default())
+	// A body just over the limit must still get an answer, since Envoy can be set to allow what gets none.
+	server := grpc.NewServer(append(grpcOptions, grpc.MaxRecvMsgSize(2*mcp.MaxMessageBytes))...)
+	authv3.RegisterAuthorizationServer(server, &checker{Options: options})
+	return server
+}
+
+// Check never fails, for the same reason: every fault is a denial.
+func (c *checker) Check(ctx context.Context, check *authv3.CheckRequest) (*authv3.CheckResponse, error) {
+	r := readRequest(check)
+	if refusal := r.checkRoute(); refusal != nil {
+		return c.refuse(refusal), nil
+	}
+	user, err := c.Authenticator.Authenticate((&http.Request{Method: r.method, Header: r.header}).WithContext(ctx))
+	if err != nil {
+		cause := problem.From(err)
+		return c.refuse(mcp.Refuse(cause.Status, cause.Detail)), nil
+	}
+	if r.method != http.MethodPost {
+		return allow(r.header, ""), nil
+	}
+	if refusal := r.checkWhole(); refusal != nil {
+		return c.refuse(refusal), nil
+	}
+	passed := strings.FieldsFunc(r.route[KeyPassMethods], func(r rune) bool { return r == ',' || r == ' ' })
+	message, refusal := mcp.Reader{ToolPrefix: r.route[KeyToolPrefix], PassMethods: passed}.Read(r.body, r.header)
+	switch {
+	case refusal != nil:
+		return c.refuse(refusal), nil
+	case message.Call == nil:
+		return allow(r.header, ""), nil
+	}
+	return c.judge(ctx, user.Caller, message, r.header), nil
+}
+
+// judge does not wait for an approval, because Envoy's timeout is short. The model is told to send the call again.
+func (c *checker) judge(ctx context.Context, caller record.Caller, message *mcp.Message, header http.Header) *authv3.CheckResponse {
+	message.Call.Session = cmp.Or(message.Call.Session, mcp.SessionOf(header), mcp.SharedSession)
+	var decision guard.Decision
+	decoded, err := call.From(*message.Call)
+	if err == nil {
+		decision, err = c.Engine.Decide(ctx, caller, decoded)
+	}
+	switch {
+	case err != nil:
+		c.Log.Warn("ext_authz got no verdict", "caller", caller.Workload(), "error", err)
+		return deny(http.StatusOK, message.Undecided(problem.From(err)))
+	case !decision.Allowed():
+		return deny(http.StatusOK, message.Stopped(decision))
+	}
+	return allow(header, decision.Receipt)
+}
+
+func (c *checker) refuse(refusal *mcp.Refusal) *authv3.CheckResponse {
+	c.Log.Warn("ext_authz refused a request", "status", refusal.Status, "reason", refusal.Reason)
+	return deny(refusal.Status, refusal.Body())
+}
