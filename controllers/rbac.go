@@ -1,4 +1,3 @@
-// Package controllers holds one small package for each concern of a server in a cluster.
 package controllers
 
 // Agents' tokens and operators' rights are checked by the API server.

@@ -20,19 +20,22 @@ import (
 // LeaseName is the Lease that the leader holds.
 const LeaseName = "checkrein-leader"
 
-// Run stands for election until ctx ends. In each term that it wins it runs the duties, which return when their
-// context ends. Run returns after they have.
-func Run(ctx context.Context, config *rest.Config, namespace, identity string, duties ...func(context.Context)) error {
+// Term is how long, by default, a leader that has died keeps others waiting.
+const Term = 15 * time.Second
+
+// Run stands for election until ctx ends. Whenever it leads it runs the duties, which return when their context ends.
+// Run returns after they have.
+func Run(ctx context.Context, config *rest.Config, namespace, identity string, term time.Duration, duties ...func(context.Context)) error {
 	config = rest.CopyConfig(config)
-	config.Timeout = 5 * time.Second // one hung request must not cost the term
+	config.Timeout = term / 3 // one hung request must not cost the term
 	leases, err := coordinationclient.NewForConfig(config)
 	if err != nil {
 		return err
 	}
-	var term sync.Mutex
+	var office sync.Mutex
 	serve := func(ctx context.Context) {
-		term.Lock()
-		defer term.Unlock()
+		office.Lock()
+		defer office.Unlock()
 		if ctx.Err() != nil {
 			return
 		}
@@ -50,14 +53,14 @@ func Run(ctx context.Context, config *rest.Config, namespace, identity string, d
 				Client:     leases,
 				LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 			},
-			LeaseDuration:   15 * time.Second,
-			RenewDeadline:   10 * time.Second,
-			RetryPeriod:     2 * time.Second,
+			LeaseDuration:   term,
+			RenewDeadline:   term * 2 / 3,
+			RetryPeriod:     term / 8,
 			ReleaseOnCancel: true,
 			Callbacks:       leaderelection.LeaderCallbacks{OnStartedLeading: serve, OnStoppedLeading: func() {}},
 		})
 	}
-	term.Lock()
-	defer term.Unlock()
+	office.Lock()
+	defer office.Unlock()
 	return nil
 }

@@ -43,8 +43,8 @@ type Publisher struct {
 	Changed <-chan struct{}
 }
 
-// Run publishes until ctx ends.
-func (p *Publisher) Run(ctx context.Context) {
+// Start publishes until ctx ends.
+func (p *Publisher) Start(ctx context.Context) error {
 	interval := min(Heartbeat, p.MaxStaleness/3)
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
@@ -52,7 +52,7 @@ func (p *Publisher) Run(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
-			return
+			return nil
 		case <-p.Changed:
 		case <-ticker.C:
 			published = ""
@@ -91,7 +91,7 @@ func (p *Publisher) publish(ctx context.Context, holdings string, lasts time.Dur
 	return p.Client.Apply(ctx, lease, client.FieldOwner("checkrein"), client.ForceOwnership)
 }
 
-// Withdraw deletes the Lease. Call it after Run has returned and the replica has answered its last call.
+// Withdraw deletes the Lease. Call it after Start has returned and the replica has answered its last call.
 func (p *Publisher) Withdraw(ctx context.Context) error {
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: p.Namespace, Name: p.leaseName()}}
 	return client.IgnoreNotFound(p.Client.Delete(ctx, lease))

@@ -102,6 +102,7 @@ func start(t testing.TB) *Server {
 		_ = env.Stop() // whichever half did start
 		t.Fatalf("start the API server: %v", err)
 	}
+	config.QPS = -1
 	s := &Server{Config: config, env: env}
 	s.Client, err = client.NewWithWatch(config, client.Options{Scheme: scheme})
 	must(t, err)

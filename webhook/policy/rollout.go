@@ -12,17 +12,11 @@ import (
 
 // modeFor says how a family treats one caller: Shadow, Enforce or Manual.
 func (s *Snapshot) modeFor(f *Family, caller record.Caller, namespace labels.Set) v1alpha1.Mode {
-	rollout := &f.Object.Spec.Rollout
-	switch {
-	case rollout.Mode == v1alpha1.ModeShadow, rollout.Mode == v1alpha1.ModeManual:
-		return rollout.Mode
-	case f.rolloutSelector != nil && !f.rolloutSelector.Matches(namespace):
+	mode, percent := f.Object.Enforcement()
+	if f.rolloutSelector != nil && !f.rolloutSelector.Matches(namespace) || percent == 0 || percent < 100 && bucket(f.Name, caller) >= percent {
 		return v1alpha1.ModeShadow
-	case rollout.Percent != nil && bucket(f.Name, caller) >= *rollout.Percent:
-		return v1alpha1.ModeShadow
-	default:
-		return v1alpha1.ModeEnforce
 	}
+	return mode
 }
 
 // bucket places a Pod from 0 to 99. The family's name is mixed in so that the same Pods are not always first.

@@ -33,6 +33,16 @@ rules:
   - patch
   - watch
 - apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - guardpolicies.checkrein.dev
+  - killswitches.checkrein.dev
+  - toolfamilies.checkrein.dev
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
+- apiGroups:
   - authentication.k8s.io
   resources:
   - tokenreviews

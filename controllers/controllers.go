@@ -1,0 +1,155 @@
+// Package controllers wires together what a replica does in a cluster. Each concern has a package of its own below.
+package controllers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"checkrein.dev/checkrein/api/v1alpha1"
+	"checkrein.dev/checkrein/controllers/crds"
+	"checkrein.dev/checkrein/controllers/leader"
+	"checkrein.dev/checkrein/controllers/loading"
+	"checkrein.dev/checkrein/controllers/replicas"
+	"checkrein.dev/checkrein/controllers/status"
+	"checkrein.dev/checkrein/controllers/wake"
+	"checkrein.dev/checkrein/webhook/policy"
+)
+
+// farewell bounds the last writes, which must fit in a Pod's grace period.
+const farewell = 15 * time.Second
+
+// Options connect the controllers to the rest of a replica.
+type Options struct {
+	replicas.Identity
+	Version string
+	// MaxStaleness is how long the replica may allow calls without hearing from the API server.
+	MaxStaleness time.Duration
+
+	// Rollouts compiles resources, with each family's progress, and puts them in force.
+	Rollouts        Rollouts
+	SetKillSwitches func(switches []*v1alpha1.KillSwitch, freshUntil time.Time)
+	// SetReplicas is told how many replicas are live.
+	SetReplicas func(int)
+}
+
+// Rollouts is a *rollout.Tracker.
+type Rollouts interface {
+	status.Rollouts
+	Load(policy.Resources) *policy.Snapshot
+	Lead(context.Context)
+}
+
+// Controllers are one replica's.
+type Controllers struct {
+	// Manager takes further controllers. It has no election of its own, so they run on every replica.
+	Manager manager.Manager
+
+	publisher *replicas.Publisher
+	reporter  *status.Reporter
+}
+
+// Scheme has the built-in kinds, CRDs and Checkrein's kinds.
+func Scheme() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, v1alpha1.AddToScheme)
+	utilruntime.Must(kinds.AddToScheme(scheme))
+	return scheme
+}
+
+// New fails if the API server cannot be reached or its CRDs are older than this program.
+func New(ctx context.Context, config *rest.Config, o Options) (*Controllers, error) {
+	mgr, err := newManager(ctx, config, o.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	publish, report := wake.New(), wake.New()
+	changed := func() { publish.Raise(); report.Raise() }
+	loader := loading.NewLoader(mgr.GetCache(), o.Rollouts.Load, changed)
+	switches := &loading.KillSwitches{
+		Informers: mgr.GetCache(), Reader: mgr.GetAPIReader(), MaxStaleness: o.MaxStaleness, Set: o.SetKillSwitches, Changed: changed,
+	}
+	c := &Controllers{
+		Manager: mgr,
+		publisher: &replicas.Publisher{
+			Client: mgr.GetClient(), Identity: o.Identity, MaxStaleness: o.MaxStaleness, Changed: publish,
+			Holdings: func() (replicas.Holdings, bool) { return holdings(o.Version, loader, switches) },
+		},
+		reporter: &status.Reporter{
+			Client: mgr.GetClient(), Events: mgr.GetEventRecorder("checkrein"), Identity: o.Identity, Changed: report,
+			Loader: loader, KillSwitches: switches, Rollouts: o.Rollouts,
+		},
+	}
+	peers := &replicas.Watcher{Cache: mgr.GetCache(), Namespace: o.Namespace, Count: o.SetReplicas, Changed: report.Raise}
+	election := manager.RunnableFunc(func(ctx context.Context) error {
+		return leader.Run(ctx, config, o.Namespace, o.Name, min(leader.Term, o.MaxStaleness), c.reporter.Run, o.Rollouts.Lead)
+	})
+	return c, errors.Join(mgr.Add(loader), mgr.Add(switches), mgr.Add(c.publisher), mgr.Add(peers), mgr.Add(election))
+}
+
+func newManager(ctx context.Context, config *rest.Config, namespace string) (manager.Manager, error) {
+	config = rest.CopyConfig(config)
+	config.QPS = -1 // the list of kill switches must never queue behind status writes
+	scheme := Scheme()
+	reader, err := client.New(config, client.Options{Scheme: scheme})
+	if err != nil {
+		return nil, err
+	}
+	if err := crds.Check(ctx, reader); err != nil {
+		return nil, err
+	}
+	kinds := loading.CacheOptions()
+	kinds[&coordinationv1.Lease{}] = cache.ByObject{Namespaces: map[string]cache.Config{namespace: {}}, Label: replicas.Labels.AsSelector()}
+	mgr, err := manager.New(config, manager.Options{
+		Scheme:  scheme,
+		Cache:   cache.Options{ByObject: kinds, DefaultTransform: cache.TransformStripManagedFields()},
+		Metrics: metricsserver.Options{BindAddress: "0"},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("set up the controllers: %w", err)
+	}
+	return mgr, nil
+}
+
+func holdings(version string, loader *loading.Loader, switches *loading.KillSwitches) (replicas.Holdings, bool) {
+	loaded := loader.Loaded()
+	engaged, listed := switches.Engaged()
+	if loaded == nil || !listed {
+		return replicas.Holdings{}, false
+	}
+	held := replicas.Holdings{Version: version, Marks: loaded.Marks, KillSwitches: map[types.UID]int64{}}
+	for _, killSwitch := range engaged {
+		held.KillSwitches[killSwitch.GetUID()] = killSwitch.GetGeneration()
+	}
+	return held, true
+}
+
+// Run works until ctx ends, whatever becomes of the API server, and then withdraws the replica.
+// End ctx only after the last call has been answered.
+func (c *Controllers) Run(ctx context.Context) error {
+	stopped := c.Manager.Start(ctx)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
+	defer cancel()
+	err := c.publisher.Withdraw(ctx)
+	if err == nil {
+		err = c.reporter.SignOff(ctx, c.Manager.GetAPIReader())
+	}
+	if err != nil {
+		slog.Warn("Status may still count this replica", "error", err)
+	}
+	return stopped
+}

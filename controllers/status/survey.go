@@ -1,0 +1,142 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"checkrein.dev/checkrein/api/v1alpha1"
+	"checkrein.dev/checkrein/controllers/loading"
+	"checkrein.dev/checkrein/controllers/replicas"
+	"checkrein.dev/checkrein/webhook/policy"
+)
+
+// update is a status that should be written. Policies and kill switches use only its common part.
+type update struct {
+	*loading.Stored
+	old, next v1alpha1.ToolFamilyStatus
+}
+
+// urgency puts first what someone is likely to be waiting for: a kill switch, then an edit.
+func (u update) urgency() int {
+	switch {
+	case u.Key().Kind == v1alpha1.KindKillSwitch:
+		return 0
+	case u.old.ObservedGeneration != u.next.ObservedGeneration:
+		return 1
+	}
+	return 2
+}
+
+// survey is one look at every resource.
+type survey struct {
+	*Reporter
+	loaded  *loading.Loaded
+	entries map[loading.Key]loading.Entry
+	live    []replicas.Replica
+}
+
+// updates lists the statuses that are out of date, most urgent first.
+func (r *Reporter) updates(live []replicas.Replica) []update {
+	s := survey{Reporter: r, loaded: r.Loader.Loaded(), entries: r.Loader.Entries(), live: live}
+	if s.loaded == nil {
+		return nil
+	}
+	var updates []update
+	consider := func(entry loading.Entry) {
+		if u := s.update(entry); !equality.Semantic.DeepEqual(u.old, u.next) {
+			updates = append(updates, u)
+		}
+	}
+	engaged, _ := r.KillSwitches.Engaged()
+	for _, stored := range engaged {
+		consider(loading.Entry{Stored: stored})
+	}
+	for key, entry := range s.entries {
+		// The snapshot can only speak of a generation that it holds. The next load brings the others back here.
+		if s.loaded.Marks[key.Kind].Covers(entry.Since) {
+			consider(entry)
+		}
+	}
+	slices.SortFunc(updates, func(a, b update) int { return cmp.Compare(a.urgency(), b.urgency()) })
+	return updates
+}
+
+func (s survey) update(entry loading.Entry) update {
+	u := update{Stored: entry.Stored, old: entry.Status()}
+	u.old.DeepCopyInto(&u.next)
+	f := facts{generation: entry.GetGeneration()}
+	needs := []loading.Entry{entry}
+	switch object := entry.Object.(type) {
+	case *v1alpha1.ToolFamily:
+		f.health = s.loaded.Snapshot.FamilyHealth(object.Name)
+		needs = append(needs, s.policiesOf(object)...)
+		s.Rollouts.Describe(object, &u.next)
+	case *v1alpha1.GuardPolicy:
+		f.health = s.loaded.Snapshot.PolicyHealth(object.Namespace, object.Name)
+	case *v1alpha1.KillSwitch:
+		f.health = policy.Health{Reason: v1alpha1.ReasonLoaded, Warnings: s.unknownNames(object.Spec)}
+	}
+	if entry.Unreadable != nil && entry.Key().Kind == v1alpha1.KindKillSwitch {
+		f.health.Warnings = append(f.health.Warnings, entry.Unreadable.Error())
+	} else if entry.Unreadable != nil {
+		f.health = policy.Health{Reason: v1alpha1.ReasonInvalid, Message: entry.Unreadable.Error()}
+	}
+	for _, replica := range s.live {
+		f.replicas = append(f.replicas, v1alpha1.ReplicaStatus{Name: replica.Name, Generation: heldGeneration(replica, entry)})
+	}
+	f.tally = replicas.Count(s.live, func(replica replicas.Replica) bool {
+		return !slices.ContainsFunc(needs, func(e loading.Entry) bool { return heldGeneration(replica, e) != e.GetGeneration() })
+	})
+	describe(&u.next.Status, f)
+	return u
+}
+
+// policiesOf returns the policies that a family names. A replica that lacks one does not yet decide as the family says.
+func (s survey) policiesOf(family *v1alpha1.ToolFamily) []loading.Entry {
+	var named []loading.Entry
+	for _, name := range family.Spec.Policies {
+		if entry, ok := s.entries[loading.Key{Kind: v1alpha1.KindGuardPolicy, Namespace: s.Namespace, Name: string(name)}]; ok {
+			named = append(named, entry)
+		}
+	}
+	return named
+}
+
+func heldGeneration(replica replicas.Replica, entry loading.Entry) int64 {
+	kind := entry.Key().Kind
+	if kind == v1alpha1.KindKillSwitch {
+		return min(replica.KillSwitches[entry.GetUID()], entry.GetGeneration())
+	}
+	if replica.Marks[kind].Covers(entry.Since) {
+		return entry.GetGeneration()
+	}
+	status := entry.Status().Status
+	return lastKnown(&status, replica.Name)
+}
+
+// unknownNames finds slips that would leave a kill switch stopping nothing.
+func (s survey) unknownNames(spec v1alpha1.KillSwitchSpec) []string {
+	var warnings []string
+	for _, name := range spec.Families {
+		if _, ok := s.entries[loading.Key{Kind: v1alpha1.KindToolFamily, Name: string(name)}]; !ok {
+			warnings = append(warnings, fmt.Sprintf("there is no ToolFamily %q, so nothing is stopped for it", name))
+		}
+	}
+	namespaces := slices.Clone(spec.Namespaces)
+	for _, account := range spec.ServiceAccounts {
+		if namespace, _, qualified := strings.Cut(string(account), "/"); qualified {
+			namespaces = append(namespaces, v1alpha1.ObjectName(namespace))
+		}
+	}
+	slices.Sort(namespaces)
+	for _, name := range slices.Compact(namespaces) {
+		if _, ok := s.loaded.Snapshot.Resources().Namespaces[string(name)]; !ok {
+			warnings = append(warnings, fmt.Sprintf("there is no namespace %q, so nothing is stopped for it", name))
+		}
+	}
+	return warnings
+}
