@@ -36,7 +36,7 @@ const farewell = 15 * time.Second
 // Options connect the controllers to the rest of a replica.
 type Options struct {
 	replicas.Identity
-	Version string
+	replicas.Settings
 	// MaxStaleness is how long the replica may allow calls without hearing from the API server.
 	MaxStaleness time.Duration
 
@@ -87,7 +87,7 @@ func New(ctx context.Context, config *rest.Config, o Options) (*Controllers, err
 		Manager: mgr,
 		publisher: &replicas.Publisher{
 			Client: mgr.GetClient(), Identity: o.Identity, MaxStaleness: o.MaxStaleness, Changed: publish,
-			Holdings: func() (replicas.Holdings, bool) { return holdings(o.Version, loader, switches) },
+			Holdings: func() (replicas.Holdings, bool) { return holdings(o.Settings, loader, switches) },
 		},
 		reporter: &status.Reporter{
 			Client: mgr.GetClient(), Events: mgr.GetEventRecorder("checkrein"), Identity: o.Identity, Changed: report,
@@ -125,13 +125,13 @@ func newManager(ctx context.Context, config *rest.Config, namespace string) (man
 	return mgr, nil
 }
 
-func holdings(version string, loader *loading.Loader, switches *loading.KillSwitches) (replicas.Holdings, bool) {
+func holdings(settings replicas.Settings, loader *loading.Loader, switches *loading.KillSwitches) (replicas.Holdings, bool) {
 	loaded := loader.Loaded()
 	engaged, listed := switches.Engaged()
 	if loaded == nil || !listed {
 		return replicas.Holdings{}, false
 	}
-	held := replicas.Holdings{Version: version, Marks: loaded.Marks, KillSwitches: map[types.UID]int64{}}
+	held := replicas.Holdings{Settings: settings, Marks: loaded.Marks, KillSwitches: map[types.UID]int64{}}
 	for _, killSwitch := range engaged {
 		held.KillSwitches[killSwitch.GetUID()] = killSwitch.GetGeneration()
 	}

@@ -112,6 +112,12 @@ func policyScope(fields map[string]any) v1alpha1.GuardPolicySpec {
 // familyScope keeps the family's tools from falling to a laxer family, and adds a policy that cannot exist, which holds them.
 func familyScope(fields map[string]any) v1alpha1.ToolFamilySpec {
 	spec := salvage[v1alpha1.ToolFamilySpec](fields)
+	if tools, ok := fields["tools"].([]any); ok && spec.Tools == nil {
+		for _, tool := range tools {
+			fields, _ := tool.(map[string]any)
+			spec.Tools = append(spec.Tools, salvage[v1alpha1.Tool](fields))
+		}
+	}
 	spec.Policies = append(spec.Policies, "(the unreadable part of this family)")
 	return spec
 }

@@ -32,10 +32,17 @@ type Replica struct {
 	Holdings
 }
 
-// Holdings is what a replica has loaded. Its size does not depend on the number of families and policies.
-type Holdings struct {
+// Settings are what commands need to know of how a replica was started.
+type Settings struct {
 	// Version is the program's.
 	Version string `json:"version"`
+	// Trusted lists the other namespaces whose policies may have Rego.
+	Trusted []string `json:"trusted,omitempty"`
+}
+
+// Holdings is what a replica has loaded. Its size does not depend on the number of families and policies.
+type Holdings struct {
+	Settings
 	// Marks has a Mark for ToolFamily and one for GuardPolicy.
 	Marks map[string]Mark `json:"marks"`
 	// KillSwitches has the generation of each engaged switch.
