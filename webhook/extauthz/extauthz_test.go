@@ -143,6 +143,7 @@ func TestAnEmptyCheckIsDenied(t *testing.T) {
 
 func TestAnApprovedCallPassesOnceWithAReceiptAndNoToken(t *testing.T) {
 	g, client := start(t)
+	verifier := guard.NewVerifier(g.Client(t, ""), nil) // it refuses receipts older than itself
 	grant := checkCase{body: call("grant", `{"role":"a"}`), edit: func(r *held) {
 		r.Headers["checkrein-user-request"], r.Headers["checkrein-receipt"], r.Headers["idempotency-key"] = "Grant it.", "forged", "same"
 	}}
@@ -158,7 +159,7 @@ func TestAnApprovedCallPassesOnceWithAReceiptAndNoToken(t *testing.T) {
 		t.Errorf("Envoy removes %q, want %q", ok.GetHeadersToRemove(), want)
 	}
 	use := guard.Use{Tool: "grant", Args: []byte(`{"role":"a"}`), Caller: "shop/agent"}
-	if _, err := guard.NewVerifier(g.Client(t, ""), nil).Verify(t.Context(), ok.GetHeaders()[0].GetHeader().GetValue(), use); err != nil {
+	if _, err := verifier.Verify(t.Context(), ok.GetHeaders()[0].GetHeader().GetValue(), use); err != nil {
 		t.Error(err)
 	}
 	if context := string(g.Records(t)[0].Context); !strings.Contains(context, "Grant it.") {

@@ -68,6 +68,7 @@ func TestNothingElseReachesTheServer(t *testing.T) {
 
 func TestTheServerGetsTheJudgedBytesAndAReceipt(t *testing.T) {
 	r, upstream := newRig(t, testguard.Agent, mcp.Options{Reader: mcp.Reader{ToolPrefix: "ec"}}), &tap{}
+	verifier := guard.NewVerifier(r.Client(t, ""), nil) // it refuses receipts older than itself
 	const args = `{"z" : 0.10, "a":"\u0041"}`
 	body := " " + toolCall(`"arguments": `+args+`,"name":"ho"`) + "\r\n"
 	send(t, "POST", r.listen(t, upstream, mcp.HTTPOptions{})+"?method=erase", body, "Authorization", "Bearer for-the-server",
@@ -81,7 +82,7 @@ func TestTheServerGetsTheJudgedBytesAndAReceipt(t *testing.T) {
 		t.Errorf("the server got %s with %v", got.RequestURI, got.Header)
 	}
 	use := guard.Use{Tool: "echo", Args: []byte(args)}
-	if _, err := guard.NewVerifier(r.Client(t, ""), nil).Verify(t.Context(), got.Header.Get(guard.HeaderReceipt), use); err != nil {
+	if _, err := verifier.Verify(t.Context(), got.Header.Get(guard.HeaderReceipt), use); err != nil {
 		t.Error(err)
 	}
 	if d := r.Records(t)[0]; d.Session != "chat-1" || d.User != "u-1" || !strings.Contains(string(d.Context), "Say A.") {

@@ -40,6 +40,7 @@ func TestStdioRefusesALineAndGoesOn(t *testing.T) {
 func TestStdioPassesTheReceiptInMeta(t *testing.T) {
 	r := newRig(t, testguard.Agent, mcp.Options{})
 	client, server := r.pipe(t)
+	verifier := guard.NewVerifier(r.Client(t, ""), nil) // it refuses receipts older than itself
 	const args = `{"z" : 0.10, "a":"\u0041"}`
 	io.WriteString(client.Writer, toolCall(`"name":"echo","_meta":{"progressToken":5,"checkrein.dev/receipt":"forged"},"arguments":`+args))
 	client.Writer.Close() // a call that was sent is still judged
@@ -56,7 +57,7 @@ func TestStdioPassesTheReceiptInMeta(t *testing.T) {
 	if err := json.NewDecoder(server.Reader).Decode(&got); err != nil || string(got.Params.Arguments) != args || got.Params.Meta.ProgressToken != 5 {
 		t.Fatalf("the server got %+v, %v", got, err)
 	}
-	if _, err := guard.NewVerifier(r.Client(t, ""), nil).Verify(t.Context(), got.Params.Meta.Receipt, guard.Use{Tool: "echo", Args: []byte(args)}); err != nil {
+	if _, err := verifier.Verify(t.Context(), got.Params.Meta.Receipt, guard.Use{Tool: "echo", Args: []byte(args)}); err != nil {
 		t.Error(err)
 	}
 }
