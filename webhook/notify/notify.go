@@ -85,7 +85,7 @@ func (n *Notifier) Held(hold *record.Hold) {
 	}
 }
 
-// The rest of engine.Observer is of no interest here.
+// Decided does nothing, like Lost and Reported: only holds are announced.
 func (*Notifier) Decided(*record.Record)  {}
 func (*Notifier) Lost(guard.Mode)         {}
 func (*Notifier) Reported(*record.Record) {}
