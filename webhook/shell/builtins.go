@@ -33,7 +33,8 @@ func setVariables(a *analyzer, c *call) value {
 	}
 	a.clobber(value{text: "REPLY"})
 	if c.name == "read" && len(c.operands) == 1 && a.stdin.found {
-		a.set(c.operands[0].text, a.stdin.with(strings.TrimRight(a.stdin.text, "\n"+unknown)))
+		line, _, _ := strings.Cut(a.stdin.text, "\n")
+		a.set(c.operands[0].text, a.stdin.with(line))
 	}
 	return value{}
 }

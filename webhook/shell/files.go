@@ -103,7 +103,9 @@ func (a *analyzer) mentions(list *[]string, words []value) {
 	}
 }
 
-func isURL(text string) bool { return strings.Contains(text, "://") && !strings.HasPrefix(text, "file:") }
+func isURL(text string) bool {
+	return strings.Contains(text, "://") && !strings.HasPrefix(text, "file:")
+}
 
 func remove(a *analyzer, c *call) value {
 	a.writes(c.operands...)

@@ -100,16 +100,13 @@ func (a *analyzer) found(roots []value, e findExpression) []value {
 	}
 	var found []value
 	for _, root := range roots {
-		root.found, root.splits = true, false
+		root.found, root.glob, root.splits = true, true, false
 		if !e.narrowed {
-			// The wildcard keeps the word from passing for one known file.
-			root.glob = true
-			found = append(found, root.with(root.text+"/*"))
+			found = append(found, root, root.with(root.text+"/*"))
 			continue
 		}
 		for _, name := range names {
 			a.spend(len(root.text) + len(name.text) + stepWork)
-			root.glob = true
 			found = append(found, root.with(root.text+"/"+unknown+"/"+name.text))
 		}
 	}

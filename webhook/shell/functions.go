@@ -9,6 +9,10 @@ type function struct {
 }
 
 func (a *analyzer) declareFunction(declaration *syntax.FuncDecl) {
+	if declaration.Name == nil { // zsh runs a function with no name at once
+		a.statement(declaration.Body)
+		return
+	}
 	f := &function{name: declaration.Name.Value, body: declaration.Body}
 	a.functions[f.name] = f
 	a.declared = append(a.declared, f)

@@ -39,6 +39,9 @@ var gitOptions = map[string]options{
 // gitCommandSettings are the settings whose values git runs.
 var gitCommandSettings = strings.Fields("core.pager core.editor core.sshcommand core.fsmonitor sequence.editor diff.external")
 
+// currentBranch lists the usual ways to print the name of the branch.
+var currentBranch = []string{"branch --show-current", "rev-parse --abbrev-ref HEAD", "symbolic-ref --short HEAD"}
+
 func git(a *analyzer, c *call) value {
 	if len(c.operands) == 0 {
 		return unknownValue
@@ -61,6 +64,9 @@ func git(a *analyzer, c *call) value {
 		}
 		a.optionValues(c)
 		a.gitSubcommand(c, words)
+		if c.subcommand == "merge-base" || slices.Contains(currentBranch, a.join(c.args, " ").text) {
+			return value{text: "HEAD\n"} // some revision, which is no option
+		}
 		return a.derived(c)
 	})
 }

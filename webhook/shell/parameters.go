@@ -66,7 +66,7 @@ func (a *analyzer) edit(p *syntax.ParamExp, values []value) (text string, ok boo
 	}
 	for node := range syntax.Preorder(p) {
 		switch node.(type) {
-		case *syntax.ParamExp, *syntax.CmdSubst, *syntax.ProcSubst, *syntax.ArithmExp:
+		case *syntax.ParamExp, *syntax.CmdSubst, *syntax.ProcSubst, *syntax.ArithmExp, *syntax.SglQuoted:
 			if node != p {
 				return "", false
 			}

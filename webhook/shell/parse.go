@@ -1,8 +1,11 @@
 package shell
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"io"
+	"regexp"
 	"runtime"
 	"strings"
 
@@ -18,16 +21,57 @@ func (a *analyzer) script(text string) value {
 		// The parser takes a carriage return for space and Bash takes it for a letter. Both readings are judged.
 		a.subshell(func() value { return a.script(strings.ReplaceAll(text, "\r", "␍")) })
 	}
-	a.spend(len(text))
-	if a.parser == nil {
-		a.parser = syntax.NewParser()
-	}
-	file, err := a.parser.Parse(shallowReader{strings.NewReader(text)}, "")
-	if err != nil {
+	statements, err := a.parseScript(text)
+	if err != nil { // a shell still runs the lines before the error
 		a.unresolved("the script cannot be parsed: %v", err)
 	}
-	// A shell runs the lines before a syntax error.
-	return a.statements(file.Stmts)
+	return a.statements(statements)
+}
+
+// splitSubstitution matches a $( or ${ that a line continuation cuts in two, which the parser misses within quotes.
+var splitSubstitution = regexp.MustCompile(`\$(\\\n)+[({]`)
+
+func (a *analyzer) parseScript(text string) (statements []*syntax.Stmt, err error) {
+	a.spend(len(text))
+	if strings.Contains(text, "$\\\n") && splitSubstitution.MatchString(text) {
+		a.unresolved("a line continuation follows a $")
+	}
+	for statement, parseErr := range a.parser.StmtsSeq(shallowReader{strings.NewReader(a.endComments(text))}) {
+		if err = cmp.Or(err, parseErr); err == nil {
+			statements = append(statements, statement)
+		}
+	}
+	return statements, err
+}
+
+// endComments blanks the comments that end in a backslash. Bash ignores it, but the parser would join the next line to
+// the command before the comment.
+func (a *analyzer) endComments(text string) string {
+	if !strings.Contains(text, "\\\n") || !strings.Contains(text, "#") {
+		return text
+	}
+	a.spend(len(text))
+	file, err := a.parser.Parse(shallowReader{strings.NewReader(text)}, "")
+	if err != nil {
+		return text
+	}
+	mended, depth := []byte(text), 0
+	syntax.Walk(file, func(node syntax.Node) bool {
+		if node == nil {
+			depth--
+		} else if depth++; depth > MaxCommands {
+			panic(errTooDeep)
+		}
+		if comment, ok := node.(*syntax.Comment); ok && strings.HasSuffix(comment.Text, "\\\n") {
+			line, _, _ := bytes.Cut(mended[comment.Hash.Offset():], []byte("\n"))
+			copy(line, bytes.Repeat([]byte(" "), len(line)))
+		}
+		return true
+	})
+	if string(mended) == text {
+		return text
+	}
+	return a.endComments(string(mended)) // the lines that were joined may read differently now
 }
 
 // shallowReader fails once its caller has recursed too far. The parser has no limit of its own, and an overflow of the

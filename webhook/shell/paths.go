@@ -2,6 +2,7 @@ package shell
 
 import (
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -22,13 +23,27 @@ func expandHome(name string) string {
 
 func join(cwd, name string) string {
 	if path.IsAbs(name) || strings.HasPrefix(name, unknown) {
-		return path.Clean(name)
+		return withoutProcRoot(path.Clean(name))
 	}
 	joined := path.Join(cwd, name)
 	if strings.HasPrefix(joined, "~") { // a file that is really called ~
 		return "./" + joined
 	}
 	return joined
+}
+
+// withoutProcRoot follows /proc/PID/root, which is the root directory by another name.
+func withoutProcRoot(name string) string {
+	for {
+		process, inProc := strings.CutPrefix(name, "/proc/")
+		_, entry, _ := strings.Cut(process, "/")
+		if !inProc || entry != "root" && !strings.HasPrefix(entry, "root/") {
+			return name
+		}
+		if name = entry[len("root"):]; name == "" {
+			return "/"
+		}
+	}
 }
 
 func hasWildcard(text string) bool {
@@ -47,27 +62,18 @@ func hasWildcard(text string) bool {
 //
 // A pattern that starts with / or ~ matches whole paths, and any other matches their ends. One that ends in /** matches
 // a directory and all below it. A wildcard in the path itself matches the names that a pattern spells out, so .e*
-// matches .env. So that *.json does not match every file of that kind, this takes a pattern with a slash or a leading dot.
+// matches .env. So that *.json does not match every file of that kind, this takes a pattern that starts with . / or ~.
 func Match(name string, patterns []string) bool {
 	name = strings.ToLower(name)
 	wild := hasWildcard(name)
-	matched := false
-	for _, pattern := range patterns {
-		pattern, exempts := strings.CutPrefix(pattern, "!")
-		if exempts || matched {
-			continue
-		}
-		matched = matchTree(name, strings.ToLower(pattern), wild && (strings.HasPrefix(pattern, ".") || strings.Contains(pattern, "/")))
+	matches := func(pattern string) bool {
+		return !strings.HasPrefix(pattern, "!") &&
+			matchTree(name, strings.ToLower(pattern), wild && strings.IndexAny(pattern, "./~") == 0)
 	}
-	if !matched {
-		return false
+	exempts := func(pattern string) bool {
+		return strings.HasPrefix(pattern, "!") && matchTree(name, strings.ToLower(pattern[1:]), false)
 	}
-	for _, pattern := range patterns {
-		if pattern, exempts := strings.CutPrefix(pattern, "!"); exempts && matchTree(name, strings.ToLower(pattern), false) {
-			return false
-		}
-	}
-	return true
+	return slices.ContainsFunc(patterns, matches) && !slices.ContainsFunc(patterns, exempts)
 }
 
 func matchTree(name, pattern string, wild bool) bool {

@@ -137,7 +137,7 @@ func defineFileTools() {
 	define("grep egrep fgrep zgrep ag ack", search, anywhere, grep+"include< r|R|recursive")
 	define("rg", search, anywhere, grep+"g|glob|iglob< t|type= T|type-not= r|replace= pre!")
 	define("sed gsed", edit, anywhere, "e|expression= f|file< i|in-place?")
-	define("awk gawk mawk", edit, anywhere, "f|file< F= v= i|include=")
+	define("awk gawk mawk", awk, anywhere, "f|file< F= v= i|include=")
 	define("jq yq", edit, anywhere, "f|from-file|file i|inplace")
 	define("curl", download, anywhere, `o|output> O|remote-name directory-prefix|output-dir= T|upload-file< K|config< H|header=
 		d|data|data-binary|data-urlencode|data-ascii|json= data-raw= F|form= X|request= u|user= A|user-agent= w|write-out=`)

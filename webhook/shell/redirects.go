@@ -67,35 +67,6 @@ func (a *analyzer) target(redirect *syntax.Redirect) value {
 	return a.join(a.fields([]*syntax.Word{redirect.Word}), " ")
 }
 
-func (a *analyzer) hereDocument(redirect *syntax.Redirect) value {
-	if redirect.Hdoc == nil {
-		return value{}
-	}
-	delimiter := redirect.Word.Lit()
-	quoted := delimiter == "" || strings.Contains(delimiter, `\`)
-	e := expansion{analyzer: a}
-	for i, part := range redirect.Hdoc.Parts {
-		literal, ok := part.(*syntax.Lit)
-		switch {
-		case !ok:
-			e.parts(redirect.Hdoc.Parts[i:i+1], true)
-		case quoted:
-			e.write(value{text: literal.Value})
-		default:
-			e.write(value{text: unescape(literal.Value, "$`\\")})
-		}
-	}
-	text := e.text.String()
-	if redirect.Op == syntax.DashHdoc {
-		var stripped strings.Builder
-		for line := range strings.Lines(text) {
-			stripped.WriteString(strings.TrimLeft(line, "\t"))
-		}
-		text = stripped.String()
-	}
-	return value{text, e.traits}
-}
-
 // sink notes where an output redirection leads, and returns a function that takes the output. It returns nil where the
 // output may still reach the next command.
 func (a *analyzer) sink(redirect *syntax.Redirect) func(value) {

@@ -93,6 +93,7 @@ func newAnalyzer(cwd string) *analyzer {
 		files:     map[string]value{},
 		aliases:   map[string]value{},
 		functions: map[string]*function{},
+		parser:    syntax.NewParser(syntax.KeepComments(true)),
 		rounds:    1,
 	}
 }

@@ -121,32 +121,3 @@ func schedule(a *analyzer, c *call) value {
 	}
 	return a.spawnOnInput(c.name, nil, nil)
 }
-
-// interpret follows Python, Perl and their like as far as where their program comes from. The program is not read.
-func interpret(a *analyzer, c *call) value {
-	text, inline := c.value("--eval")
-	switch {
-	case inline:
-	case c.has("--module"):
-		return unfamiliar(a, c)
-	case len(c.operands) == 0:
-		text = a.stdin
-	default:
-		text = a.content(c.operands[0])
-		if name := a.path(c.operands[0]); text.downloaded && !isStream(name) && c.operands[0].text != "-" {
-			a.unresolved("%s is downloaded and then run", c.operands[0].text)
-			text = value{}
-		}
-	}
-	a.RunsDownload = a.RunsDownload || text.downloaded
-	a.mentions(&a.Reads, c.operands)
-	a.mentions(&a.Writes, c.operands)
-	return a.derived(c)
-}
-
-// foreignShell follows a shell whose language is not Bash's.
-func foreignShell(a *analyzer, c *call) value {
-	a.unresolved("%s runs commands in another language", c.name)
-	a.RunsDownload = a.RunsDownload || a.stdin.downloaded
-	return a.derived(c)
-}

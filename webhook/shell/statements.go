@@ -2,6 +2,7 @@ package shell
 
 import (
 	"slices"
+	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -197,7 +198,9 @@ func (a *analyzer) within(root syntax.Node) {
 			a.subshell(func() value { return a.statement(node) })
 			return false
 		case *syntax.SglQuoted:
-			a.checkSubscript(node.Value)
+			if strings.Contains(node.Value, "$(") || strings.Contains(node.Value, "`") {
+				a.unresolved("a substitution stands in quotes that may not protect it") // as in "${x:-'$(cmd)'}"
+			}
 		case *syntax.ExtGlob:
 			a.checkPattern(node)
 		case *syntax.ParamExp:
