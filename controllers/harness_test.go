@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -12,11 +11,9 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,7 +25,6 @@ import (
 	"checkrein.dev/checkrein/controllers/replicas"
 	"checkrein.dev/checkrein/controllers/rollout"
 	"checkrein.dev/checkrein/test/apiserver"
-	"checkrein.dev/checkrein/test/testenv"
 	"checkrein.dev/checkrein/webhook/call"
 	"checkrein.dev/checkrein/webhook/engine"
 	"checkrein.dev/checkrein/webhook/policy"
@@ -56,14 +52,8 @@ type cluster struct {
 
 func newCluster(t testing.TB) *cluster {
 	c := &cluster{Server: apiserver.Shared(t)}
-	c.account = c.TokenUser(t, system, "checkrein")
-	text, err := os.ReadFile(testenv.Path(t, "config", "rbac", "role.yaml"))
-	must(t, err)
-	for _, object := range apiserver.Objects(t, string(text)) {
-		var role rbacv1.Role
-		must(t, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &role))
-		c.Grant(t, "system:serviceaccount:"+system+":checkrein", role.Namespace, role.Rules...)
-	}
+	c.account = c.ServerAccount(t)
+	var err error
 	c.store, err = store.Open(t.Context(), store.Memory, store.Options{})
 	must(t, err)
 	t.Cleanup(func() { must(t, c.store.Close()) })

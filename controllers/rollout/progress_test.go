@@ -43,7 +43,6 @@ func expect(t *testing.T, p Progress, percent int32, phase v1alpha1.RolloutPhase
 }
 
 func TestGates(t *testing.T) {
-	const waiting, breached = v1alpha1.PhaseWaiting, v1alpha1.PhaseBreached
 	for name, c := range map[string]struct {
 		change  func(*Evidence)
 		early   time.Duration

@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -9,11 +10,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"checkrein.dev/checkrein/api/v1alpha1"
+	"checkrein.dev/checkrein/test/testenv"
 )
 
 // Token returns a token of a ServiceAccount, which is created with its namespace if need be.
@@ -73,6 +78,19 @@ func (s *Server) Grant(t testing.TB, user, namespace string, rules ...rbacv1.Pol
 		must(t, s.Client.Create(t.Context(), review))
 		return review.Status.Allowed
 	})
+}
+
+// ServerAccount signs in as Checkrein's server, with the roles in config/rbac and nothing more.
+func (s *Server) ServerAccount(t testing.TB) *rest.Config {
+	t.Helper()
+	text, err := os.ReadFile(testenv.Path(t, "config", "rbac", "role.yaml"))
+	must(t, err)
+	for _, object := range Objects(t, string(text)) {
+		var role rbacv1.Role
+		must(t, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &role))
+		s.Grant(t, "system:serviceaccount:"+v1alpha1.DefaultNamespace+":checkrein", role.Namespace, role.Rules...)
+	}
+	return s.TokenUser(t, v1alpha1.DefaultNamespace, "checkrein")
 }
 
 // Rule is the RBAC rule for some verbs on one resource.
