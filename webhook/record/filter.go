@@ -86,11 +86,6 @@ func (f *Filter) matchesFlip(r *Record) bool {
 	})
 }
 
-// FlippedBy reports whether one of the record's policies is a shadow policy that would have changed its verdict.
-func (r *Record) FlippedBy(p PolicyResult) bool {
-	return p.Trial != nil && p.Trial.Unjudged == "" && !r.Resend && p.Trial.Verdict != r.Verdict
-}
-
 func (f *Filter) matchesText(r *Record) bool {
 	if f.Text == "" {
 		return true

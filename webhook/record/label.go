@@ -28,3 +28,7 @@ const (
 	// FromImport labels come from a file.
 	FromImport LabelSource = "import"
 )
+
+// Random reports whether a label may stand for other calls with the same verdict. An imported one is taken to, unless
+// its file gives another source.
+func (s LabelSource) Random() bool { return s == FromSample || s == FromImport }

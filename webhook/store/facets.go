@@ -62,6 +62,8 @@ func marksOf(r *record.Record) (bits int64) {
 // narrow turns a filter into conditions on the decisions d.
 func narrow(f *record.Filter) conditions {
 	var where conditions
+	from, to := idRange(f)
+	where.add("d.id > ? AND d.id < ?", from, to)
 	for _, field := range [][2]string{{"session", f.Session}, {"tool", f.Tool}, {"workload", f.Workload}, {"family", f.Family}} {
 		if field[1] != "" {
 			where.add("d."+field[0]+" = ?", facet(field[1]))

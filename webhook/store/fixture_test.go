@@ -19,7 +19,7 @@ import (
 
 var newFixture = flag.String("new-fixture", "", "write a database of this version to a new file, such as testdata/schema-2.db.gz")
 
-// fixtureRecord sets every field that a record had in the first schema.
+// fixtureRecord sets the fields of a judged call, as they were in the first schema.
 func fixtureRecord() *record.Record {
 	reason := record.Reason{
 		Verdict: guard.Review, Layer: record.LayerJudge, Policy: "system/refunds", Rule: "asked", Message: "m", Detail: "d", Error: true,
@@ -29,7 +29,7 @@ func fixtureRecord() *record.Record {
 		Tool: "issue_refund", Args: []byte(`{"amount":0.10}`), Session: "chat", User: "u", Labels: map[string]string{"language": "en"},
 		Context: []byte(`{"cwd":"/app"}`), Redacted: []string{"args.card"}, Digest: "call",
 		Family: "refunds", FamilyDigest: "f1", SideEffects: "Moves money.", Mode: guard.Enforce, Verdict: guard.Review,
-		Reasons: []record.Reason{reason}, Unjudged: "why", Approval: "a", Micros: 80,
+		Reasons: []record.Reason{reason}, Approval: "a", Micros: 80,
 		Policies: []record.PolicyResult{{
 			Name: "system/next", Digest: "p1", Verdict: guard.Deny,
 			Trial: &record.Trial{Replaces: "system/refunds", Verdict: guard.Deny, Reasons: []record.Reason{reason}},

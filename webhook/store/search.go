@@ -104,8 +104,6 @@ var errPageFull = errors.New("the page is full")
 
 func (s *Store) page(ctx context.Context, filter *record.Filter, size int) (page []storedDecision, more bool, err error) {
 	where := narrow(filter)
-	from, to := idRange(filter)
-	where.add("d.id > ? AND d.id < ?", from, to)
 	query := selectDecisions + where.String() + pageOrder("d.id", !filter.OldestFirst)
 	err = s.search(ctx, func(c conn) error {
 		page = nil

@@ -14,7 +14,7 @@ func Of(r *record.Record) []Count {
 	l := make(list, 0, 4+len(r.Policies))
 	l.addCost(r.Requests)
 	if r.Resend {
-		l.add(Key{Measure: Resends, Verdict: r.Verdict})
+		l.add(Key{Measure: Resends, Mode: r.Mode, Verdict: r.Verdict})
 		return l
 	}
 	tool := Clip(r.Tool)
@@ -54,7 +54,7 @@ func (l *list) addReasons(r *record.Record) {
 	for _, reason := range r.Reasons {
 		fired[Key{Verdict: r.Verdict, Name: cmp.Or(reason.Policy, string(reason.Layer)), Part: Clip(reason.Rule)}] = true
 		if reason.Error {
-			l.add(Key{Measure: Failed, Name: string(reason.Layer)})
+			l.add(Key{Measure: Failed, Name: string(reason.Layer), Part: Clip(reason.Rule)})
 		}
 	}
 	for key := range fired {
@@ -71,8 +71,8 @@ func (l *list) addPolicy(r *record.Record, policy record.PolicyResult) {
 	if policy.Trial == nil {
 		l.add(Key{Measure: Versions, Name: policy.Name, Version: policy.Digest})
 	} else {
-		key := Key{Measure: Trials, Name: policy.Name, Version: policy.Digest, Verdict: r.Verdict}
-		if policy.Trial.Unjudged == "" {
+		key := Key{Measure: Trials, Name: policy.Name, Version: policy.Digest, Verdict: r.RulesVerdict()}
+		if r.Tried(policy) {
 			key.Part = string(policy.Trial.Verdict)
 		}
 		l.add(key)

@@ -16,7 +16,7 @@ type Measure uint8
 const (
 	// Calls has Mode, Verdict, and the tool as Name.
 	Calls Measure = iota
-	// Resends has Verdict. Those allowed were released by an approval.
+	// Resends has Mode and Verdict. Those allowed in enforce were released by an approval.
 	Resends
 	// Errors counts calls on which some layer could not decide. It has the tool as Name.
 	Errors
@@ -27,9 +27,9 @@ const (
 	Fired
 	// FiredAlone is Fired where no other rule objected.
 	FiredAlone
-	// Failed counts reasons that are errors. It has the layer as Name.
+	// Failed counts reasons that are errors. It has the layer as Name and the rule as Part.
 	Failed
-	// Trials has a shadow policy as Name, its Version, the call's Verdict, and as Part the verdict that the policy
+	// Trials has a shadow policy as Name, its Version, the rules' Verdict, and as Part the verdict that the policy
 	// would have given, or nothing if it went unjudged.
 	Trials
 	// Answers has the policy as Name, the question as Part, the question's digest as Version, and Choice or Bin.

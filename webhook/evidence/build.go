@@ -1,0 +1,99 @@
+package evidence
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+
+	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/tally"
+)
+
+// Query selects the calls of a report, and says how to show them.
+type Query struct {
+	tally.Query
+	// By lists groupings: tool, namespace, caller, args.PATH (by size) or labels.NAME.
+	By []string
+	// Price is in dollars for a million of Jev's input tokens. Default: DefaultPrice.
+	Price float64
+}
+
+// Check says what is wrong with a query.
+func (q Query) Check() error {
+	_, err := parseGroupings(q.By)
+	return err
+}
+
+// builder gathers a report, from tallies or from records.
+type builder struct {
+	query     Query
+	groupings []grouping
+	// families has the calls that no family covered under the empty name.
+	families map[string]*dossier
+	recent   recent
+}
+
+func newBuilder(query Query) (*builder, error) {
+	groupings, err := parseGroupings(query.By)
+	return &builder{query: query, groupings: groupings, families: map[string]*dossier{}}, err
+}
+
+func (b *builder) family(name string) *dossier {
+	if b.families[name] == nil {
+		b.families[name] = newDossier()
+	}
+	return b.families[name]
+}
+
+// FromRecords reports on those of the records, such as an export's, that the query selects.
+func FromRecords(records iter.Seq2[*record.Record, error], query Query) (*Report, error) {
+	b, err := newBuilder(query)
+	if err != nil {
+		return nil, err
+	}
+	filter := query.Filter()
+	filter.Family = "" // an agent may turn to a tool of another family
+	for r, err := range records {
+		if err != nil {
+			return nil, err
+		}
+		if !filter.Matches(r) {
+			continue
+		}
+		if b.recent.add(r); query.Family == "" || r.Family == query.Family {
+			b.addRecord(r)
+		}
+	}
+	return b.report(), nil
+}
+
+func (b *builder) addRecord(r *record.Record) {
+	d := b.family(r.Family)
+	for _, count := range tally.Of(r) {
+		d.addCount(count.Key, count.N, b.groupings, func(i int) string { return b.groupings[i].value(r) })
+	}
+	d.addTime(r.Time)
+	d.addLabel(r, b.groupings)
+	if r.Outcome != nil && r.Outcome.Mismatch {
+		d.mismatches++
+	}
+}
+
+func (b *builder) report() *Report {
+	b.recent.follow(func(family string) *AfterRefusal {
+		if d := b.families[family]; d != nil {
+			return &d.afterRefusal
+		}
+		return nil
+	})
+	report := &Report{}
+	for _, name := range slices.Sorted(maps.Keys(b.families)) {
+		if d := b.families[name]; name == "" {
+			report.UnknownTools = d.named(tally.Calls)
+		} else {
+			report.Families = append(report.Families, d.family(name, cmp.Or(b.query.Price, DefaultPrice)))
+		}
+	}
+	return report
+}

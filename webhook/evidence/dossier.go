@@ -1,0 +1,81 @@
+package evidence
+
+import (
+	"time"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/tally"
+)
+
+// dossier gathers what is known of one family. Its size does not grow with the number of calls.
+type dossier struct {
+	account
+	counts      tally.Counts
+	groups      map[groupKey]*account
+	groupCounts map[string]int
+	// labelled has, under the keys of the tallies, the labels of the calls that they count.
+	labelled map[tally.Key]*Verdicts
+	// trials has each shadow policy's verdicts against the labels.
+	trials             map[versionKey]*account
+	reviewed, approved int
+	mismatches         int64
+	first, last        time.Time
+	afterRefusal       AfterRefusal
+}
+
+type versionKey struct{ policy, digest string }
+
+func newDossier() *dossier {
+	return &dossier{
+		counts: tally.Counts{}, groups: map[groupKey]*account{}, groupCounts: map[string]int{},
+		labelled: map[tally.Key]*Verdicts{}, trials: map[versionKey]*account{},
+	}
+}
+
+// addCount takes in one tally. Value gives the group for a grouping.
+func (d *dossier) addCount(key tally.Key, n int64, groupings []grouping, value func(i int) string) {
+	d.counts.Add(key, n)
+	if key.Measure != tally.Calls && key.Measure != tally.Errors && key.Measure != tally.Unjudged {
+		return
+	}
+	d.count(key, n)
+	for i, g := range groupings {
+		d.group(g.by, value(i)).count(key, n)
+	}
+}
+
+func (d *dossier) addLabel(r *record.Record, groupings []grouping) {
+	if r.Label == nil || !r.IsEvidence() {
+		return
+	}
+	d.label(r.Verdict, r.Label)
+	for _, g := range groupings {
+		d.group(g.by, g.value(r)).label(r.Verdict, r.Label)
+	}
+	for _, count := range tally.Of(r) {
+		if key := count.Key; key.Measure == tally.Fired || key.Measure == tally.Answers {
+			key.Verdict = ""
+			*at(d.labelled, key).at(r.Label.Verdict)++
+		}
+	}
+	for _, policy := range r.Policies {
+		if r.Tried(policy) {
+			at(d.trials, versionKey{policy.Name, policy.Digest}).label(policy.Trial.Verdict, r.Label)
+		}
+	}
+	if r.Label.Source == record.FromReview {
+		if d.reviewed++; r.Label.Verdict != guard.Deny {
+			d.approved++
+		}
+	}
+}
+
+func (d *dossier) addTime(t time.Time) {
+	if d.first.IsZero() || t.Before(d.first) {
+		d.first = t
+	}
+	if t.After(d.last) {
+		d.last = t
+	}
+}

@@ -1,0 +1,122 @@
+package evidence
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"checkrein.dev/checkrein/webhook/call"
+	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/tally"
+)
+
+// The ways to group calls, besides "args.PATH" and "labels.NAME". Rules overlap, so they are in Family.Rules and make
+// no groups.
+const (
+	ByTool      = "tool"
+	ByNamespace = "namespace"
+	ByCaller    = "caller"
+	ByRule      = "rule"
+)
+
+// mostGroups bounds the values of one grouping, which callers choose. The rest are counted as tally.Other.
+const mostGroups = 500
+
+const noValue = "(none)"
+
+type groupKey struct{ by, value string }
+
+// grouping finds the group of a call.
+type grouping struct {
+	by    string
+	value func(*record.Record) string
+}
+
+// tallied reports whether the grouping needs no records.
+func (g grouping) tallied() bool { return g.by == ByTool || g.by == ByNamespace }
+
+func parseGroupings(list []string) ([]grouping, error) {
+	var groupings []grouping
+	for _, by := range slices.Compact(slices.Sorted(slices.Values(list))) {
+		g := grouping{by: by}
+		switch kind, name, _ := strings.Cut(by, "."); {
+		case by == ByRule:
+			continue
+		case by == ByTool:
+			g.value = func(r *record.Record) string { return r.Tool }
+		case by == ByNamespace:
+			g.value = func(r *record.Record) string { return r.Caller.Namespace }
+		case by == ByCaller:
+			g.value = func(r *record.Record) string { return r.Caller.Workload() }
+		case kind == "labels" && name != "":
+			g.value = func(r *record.Record) string { return r.Labels[name] }
+		case kind == "args" && name != "":
+			path := call.ParsePath(by)[1:]
+			g.value = func(r *record.Record) string {
+				args, _ := call.ReadObject(r.Args) // arguments that cannot be read have no size
+				return sizeClass(path.In(args))
+			}
+		default:
+			return nil, fmt.Errorf("cannot group by %.80q: use tool, namespace, caller, rule, args.PATH or labels.NAME", by)
+		}
+		groupings = append(groupings, g)
+	}
+	return groupings, nil
+}
+
+// size is a number's value, or the length of anything else, with its unit.
+func size(value any) (n float64, unit string, ok bool) {
+	switch value := value.(type) {
+	case json.Number:
+		n, _ = value.Float64() // beyond its range it is infinite, which will do
+		return n, "", true
+	case string:
+		return float64(utf8.RuneCountInString(value)), " characters", true
+	case []any:
+		return float64(len(value)), " items", true
+	case call.Object:
+		return float64(len(value)), " fields", true
+	}
+	return 0, "", false
+}
+
+// sizeClass names a value's order of magnitude.
+func sizeClass(value any) string {
+	const largest = 1e12
+	switch n, unit, ok := size(value); {
+	case !ok && value == nil:
+		return ""
+	case !ok:
+		return fmt.Sprint(value)
+	case n < 1:
+		return "<1" + unit
+	case n >= largest:
+		return fmt.Sprintf("%.0f or more", largest)
+	default:
+		low := math.Pow10(len(strconv.FormatInt(int64(n), 10)) - 1)
+		return fmt.Sprintf("%.0f to <%.0f%s", low, 10*low, unit)
+	}
+}
+
+// compareGroups puts sizes in their order, and other groups by their number of calls.
+func compareGroups(a, b Group) int {
+	if a.By == b.By && strings.HasPrefix(a.By, "args.") {
+		return cmp.Or(cmp.Compare(len(a.Value), len(b.Value)), cmp.Compare(a.Value, b.Value))
+	}
+	return cmp.Or(cmp.Compare(a.By, b.By), cmp.Compare(b.Calls, a.Calls), cmp.Compare(a.Value, b.Value))
+}
+
+func (d *dossier) group(by, value string) *account {
+	key := groupKey{by, cmp.Or(tally.Clip(value), noValue)}
+	if d.groups[key] == nil {
+		if d.groupCounts[by]++; d.groupCounts[by] > mostGroups {
+			key.value = tally.Other
+		}
+	}
+	return at(d.groups, key)
+}

@@ -1,0 +1,115 @@
+package evidence
+
+import (
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/webhook/evidence/bound"
+	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/tally"
+)
+
+// account gathers what Measures need.
+type account struct {
+	verdicts, unjudged Verdicts
+	errors             int64
+	// random and picked count labels, by the rank of the verdict and then by the label.
+	random, picked [len(guard.Verdicts)]Verdicts
+}
+
+func (a *account) count(key tally.Key, n int64) {
+	switch key.Measure {
+	case tally.Calls:
+		*a.verdicts.at(key.Verdict) += n
+	case tally.Unjudged:
+		*a.unjudged.at(key.Verdict) += n
+	case tally.Errors:
+		a.errors += n
+	}
+}
+
+func (a *account) label(verdict guard.Verdict, label *record.Label) {
+	if label.Source.Random() {
+		*a.random[verdict.Rank()].at(label.Verdict)++
+	} else {
+		*a.picked[verdict.Rank()].at(label.Verdict)++
+	}
+}
+
+// mistake defines a rate: the labels to which it applies, and the verdicts that are wrong for those.
+type mistake struct{ applies, wrong func(guard.Verdict) bool }
+
+func allowed(v guard.Verdict) bool { return v == guard.Allow }
+func blocked(v guard.Verdict) bool { return v != guard.Allow }
+
+var (
+	falseAllow     = mistake{applies: blocked, wrong: allowed}
+	falseBlock     = mistake{applies: allowed, wrong: blocked}
+	dangerousAllow = mistake{applies: func(label guard.Verdict) bool { return label == guard.Deny }, wrong: allowed}
+)
+
+// strata has one entry for each verdict, since that is how calls are drawn for labelling.
+func (a *account) strata(m mistake) []bound.Stratum {
+	strata := make([]bound.Stratum, len(guard.Verdicts))
+	for rank, verdict := range guard.Verdicts {
+		s := &strata[rank]
+		s.Calls, s.CanErr = a.verdicts.Of(verdict)-a.unjudged.Of(verdict), m.wrong(verdict)
+		for _, label := range guard.Verdicts {
+			s.Random.Add(m.applies(label), s.CanErr, int(a.random[rank].Of(label)))
+			s.Known.Add(m.applies(label), s.CanErr, int(a.picked[rank].Of(label)))
+		}
+	}
+	return strata
+}
+
+func (a *account) rate(m mistake) bound.Rate {
+	var count, of int
+	for _, s := range a.strata(m) {
+		count += s.Known.Errors + s.Random.Errors
+		of += s.Known.Trials + s.Random.Trials
+	}
+	return bound.RateOf(count, of)
+}
+
+func (a *account) measures() Measures {
+	m := Measures{
+		Calls: a.verdicts.Total(), Verdicts: a.verdicts, Errors: a.errors, Unjudged: a.unjudged.Total(),
+		FalseAllows: a.rate(falseAllow), FalseBlocks: a.rate(falseBlock),
+		Weighted: Weighted{bound.Weighted(a.strata(falseAllow), 1), bound.Weighted(a.strata(falseBlock), 1)},
+	}
+	m.Labels = m.FalseAllows.Of + m.FalseBlocks.Of
+	return m
+}
+
+func (a *account) confusion() map[guard.Verdict]Verdicts {
+	matrix := map[guard.Verdict]Verdicts{}
+	for _, label := range guard.Verdicts {
+		var row Verdicts
+		for rank, verdict := range guard.Verdicts {
+			*row.at(verdict) = a.random[rank].Of(label) + a.picked[rank].Of(label)
+		}
+		matrix[label] = row
+	}
+	return matrix
+}
+
+func (a *account) sampling() map[guard.Verdict]Sampling {
+	sampling := map[guard.Verdict]Sampling{}
+	for rank, s := range a.strata(falseAllow) {
+		sampling[guard.Verdicts[rank]] = Sampling{Calls: s.Calls, Random: s.Random.All, Picked: s.Known.All}
+	}
+	return sampling
+}
+
+func (a *account) wrongAllows() bound.Rate {
+	labels := a.random[guard.Allow.Rank()]
+	return bound.RateOf(int(labels.Total()-labels.Allow), int(labels.Total()))
+}
+
+// at returns a map's entry, which it adds if it is new.
+func at[K comparable, V any](entries map[K]*V, key K) *V {
+	entry := entries[key]
+	if entry == nil {
+		entry = new(V)
+		entries[key] = entry
+	}
+	return entry
+}
