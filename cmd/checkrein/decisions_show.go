@@ -85,7 +85,9 @@ func (s *decisionSheet) call(d *record.Record) {
 	s.field("Tool", d.Tool)
 	s.field("Side effects", d.SideEffects)
 	args := jsontext.Value(d.Args).Clone()
-	_ = args.Indent(jsontext.WithIndent("  ")) // on an error it stays as it was
+	if len(args) <= 32<<10 { // indenting can make a deep value a hundred times as long
+		_ = args.Indent(jsontext.WithIndent("  ")) // on an error it stays as it was
+	}
 	s.field("Arguments", strings.Split(string(args), "\n")...)
 	s.field("Redacted", strings.Join(d.Redacted, ", "))
 

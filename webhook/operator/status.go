@@ -3,10 +3,12 @@ package operator
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"time"
 
+	"checkrein.dev/checkrein/api/guard"
 	"checkrein.dev/checkrein/api/v1alpha1"
 	"checkrein.dev/checkrein/webhook/access"
 	"checkrein.dev/checkrein/webhook/policy"
@@ -105,6 +107,22 @@ func (s *Service) mayView(p *v1alpha1.GuardPolicy, namespaces []string) bool {
 
 func healthOf(name string, health policy.Health) Health {
 	return Health{Name: name, Reason: health.Reason, Message: health.Message, Warnings: health.Warnings}
+}
+
+// Stops is KillSwitches for a user, who gets none without a right to view something.
+func (s *Service) Stops(ctx context.Context, user access.User) ([]KillSwitch, error) {
+	switches := s.KillSwitches()
+	if len(switches) == 0 {
+		return nil, nil
+	}
+	for _, right := range []access.Right{access.ViewApprovals, access.ViewDecisions} {
+		if _, err := s.Scope(ctx, user, right); err == nil {
+			return switches, nil
+		} else if !errors.Is(err, &guard.Problem{Code: guard.CodeForbidden}) {
+			return nil, err
+		}
+	}
+	return nil, nil
 }
 
 // KillSwitches lists the switches that this replica obeys.

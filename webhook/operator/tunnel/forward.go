@@ -131,7 +131,7 @@ func streamDialer(config *rest.Config, target *url.URL) (httpstream.Dialer, erro
 func explain(doing, namespace string, err error) error {
 	switch {
 	case apierrors.IsForbidden(err):
-		return fmt.Errorf("%s: %w\nAsk for one of Checkrein's roles, such as checkrein-viewer, in namespace %s too", doing, err, namespace)
+		return fmt.Errorf("%s: %w\nAsk for the Role checkrein-connect in namespace %s", doing, err, namespace)
 	case apierrors.IsNotFound(err):
 		return fmt.Errorf("%s: %w\nIf Checkrein is not installed in namespace %s, pass --system-namespace; outside a cluster, --server",
 			doing, err, namespace)
