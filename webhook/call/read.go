@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"net/http"
 	"strconv"
 	"strings"
 	"sync"
@@ -39,13 +37,12 @@ func ReadObject(text []byte) (Object, error) {
 // visitor gets each field of an object, with the text of its value.
 type visitor func(name string, value any, raw []byte) error
 
+var errTooLarge = guard.Problemf(guard.CodeTooLarge, "the body is over %d MiB: send less context", guard.MaxBodyBytes>>20)
+
 // readFields is read for a request's body, whose size is limited.
 func readFields(body []byte, visit visitor) error {
 	if len(body) > guard.MaxBodyBytes {
-		return &guard.Problem{
-			Code: guard.CodeTooLarge, Status: http.StatusRequestEntityTooLarge, Title: "Request Entity Too Large",
-			Detail: "the body is over 4 MiB: send less context",
-		}
+		return errTooLarge
 	}
 	return read(bytes.TrimPrefix(body, []byte("\ufeff")), visit)
 }
@@ -162,9 +159,7 @@ func (r *reader) number(text string) (any, error) {
 func (r *reader) place() string { return clip(string(r.tokens.StackPointer())) }
 
 func invalid(format string, args ...any) error {
-	return &guard.Problem{
-		Code: guard.CodeInvalid, Status: http.StatusBadRequest, Title: "Bad Request", Detail: fmt.Sprintf(format, args...),
-	}
+	return guard.Problemf(guard.CodeInvalid, format, args...)
 }
 
 func syntaxProblem(err error) error {

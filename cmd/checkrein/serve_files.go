@@ -1,0 +1,66 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+
+	"checkrein.dev/checkrein/api/v1alpha1"
+	"checkrein.dev/checkrein/webhook/access"
+	"checkrein.dev/checkrein/webhook/manifest"
+	"checkrein.dev/checkrein/webhook/policy"
+)
+
+// openFiles feeds the engine from disk. At start a fault ends the program; later it holds the calls that it concerns.
+func openFiles(_ context.Context, r *replica) (*host, error) {
+	loader := manifest.NewLoader(r.flags.policies.files...)
+	compiler := policy.NewCompiler(r.flags.policies.options())
+	set, snapshot, err := loadPolicies(loader, compiler)
+	if err != nil {
+		return nil, err
+	}
+	r.engine.Load(snapshot)
+	r.engine.SetKillSwitches(set.KillSwitches, time.Time{})
+
+	token := cmp.Or(os.Getenv("CHECKREIN_ADMIN_TOKEN"), rand.Text())
+	local := access.NewLocal(token)
+	return &host{
+		agents: local.Agents(), operators: local, authorizer: local, adminToken: token,
+		run: func(ctx context.Context) error {
+			loader.Watch(ctx, func(set manifest.Set, err error) { r.reload(compiler, set, err) })
+			return nil
+		},
+	}, nil
+}
+
+func (r *replica) reload(compiler *policy.Compiler, set manifest.Set, err error) {
+	if err != nil {
+		// Nobody knows what the unreadable part would have forbidden, so the old rules stay and their calls are held.
+		slog.Error("the files do not load; enforced calls are held until they do", "cause", err)
+		set.Resources = r.engine.Snapshot().Resources()
+		set.Resources.Unreadable = true
+		for _, engaged := range r.engine.KillSwitches() {
+			if !slices.ContainsFunc(set.KillSwitches, func(k *v1alpha1.KillSwitch) bool { return k.Name == engaged.Name }) {
+				set.KillSwitches = append(set.KillSwitches, engaged)
+			}
+		}
+	}
+	r.engine.SetKillSwitches(set.KillSwitches, time.Time{})
+	snapshot := compiler.Compile(set.Resources)
+	r.engine.Load(snapshot)
+	if err != nil {
+		return
+	}
+	warnings, err := set.Check(snapshot)
+	for _, warning := range warnings {
+		slog.Warn(warning)
+	}
+	if err != nil {
+		slog.Error("some resources are broken; the enforced calls that they cover are held", "cause", err)
+	}
+	slog.Info("reloaded", "families", len(set.Resources.Families), "policies", len(set.Resources.Policies), "killSwitches", len(set.KillSwitches))
+}
