@@ -124,4 +124,3 @@ func DecodeOutcome(body []byte) (guard.Outcome, error) {
 	}
 	return outcome, err
 }
-

@@ -69,9 +69,11 @@ func (a *assessment) checkExactly(ctx context.Context) {
 		p := &a.parts[i]
 		if !refused {
 			a.checkPolicy(p, input)
-			a.prepareInquiry(p)
 		}
 		a.measure(p, refused)
+	}
+	for i := range a.parts {
+		a.prepareInquiry(&a.parts[i])
 	}
 	a.joinSessionForReviewer(ctx)
 }

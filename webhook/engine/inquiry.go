@@ -31,6 +31,10 @@ func (a *assessment) prepareInquiry(p *part) {
 	if j == nil || !policy.Covers(j.Spec.Tools, a.call.Tool) {
 		return
 	}
+	if a.denied() {
+		p.inquiry = &inquiry{} // never put, but a candidate that would lift the denial must show that it is unjudged
+		return
+	}
 	request, err := j.Request(a.clean.Root, a.route.Bindings[0].Tool.SideEffects)
 	if err != nil {
 		a.object(p, a.failure(record.LayerJudge, "missing-data", err.Error()))
@@ -63,7 +67,7 @@ func (a *assessment) consultStore(ctx context.Context) bool {
 		return false
 	}
 	// Whatever spares Jev here is kept as a denial: by the commit it may have lapsed, and the call is unjudged.
-	if standing.Earlier != nil && a.mode == guard.Enforce {
+	if standing.Earlier != nil && a.mode == guard.Enforce && len(a.stops()) == 0 {
 		a.object(nil, guardReason("idempotency-key", "the Idempotency-Key has just expired; send the call again"))
 	}
 	if hold := standing.Hold; hold != nil {

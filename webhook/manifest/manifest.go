@@ -82,7 +82,7 @@ func decode(d yamlfile.Document) (metav1.Object, error) {
 	if d.APIVersion != v1alpha1.GroupVersion.String() {
 		return nil, d.Errorf("apiVersion", "the apiVersion of a %s must be %s", d.Kind, v1alpha1.GroupVersion)
 	}
-	return object, decodeInto(d, object)
+	return object, decodeInto(d.Without("status"), object)
 }
 
 func decodeInto(d yamlfile.Document, object metav1.Object) error {
@@ -94,7 +94,6 @@ func decodeInto(d yamlfile.Document, object metav1.Object) error {
 	if err := kjson.UnmarshalCaseSensitivePreserveInts(text, &generic); err != nil {
 		return d.Errorf("", "%v", err)
 	}
-	delete(generic, "status")
 	validator, err := validators[d.Kind]()
 	if err != nil {
 		return err

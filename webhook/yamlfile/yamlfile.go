@@ -42,6 +42,7 @@ func Read(file string) ([]Document, error) {
 
 // Parse is Read for text that is in memory.
 func Parse(file string, text []byte) ([]Document, error) {
+	text = bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n")) // files that were joined keep their byte order marks
 	var documents []Document
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var root yaml.Node
@@ -85,6 +86,16 @@ func (d Document) text(field string) string {
 func (d Document) Has(field string) bool {
 	key, _ := child(d.node, field)
 	return key != nil
+}
+
+// Without returns the document less a top-level field.
+func (d Document) Without(field string) Document {
+	if key, _ := child(d.node, field); key != nil {
+		node, i := *d.node, slices.Index(d.node.Content, key)
+		node.Content = slices.Concat(node.Content[:i], node.Content[i+2:])
+		d.node = &node
+	}
+	return d
 }
 
 // JSON converts the document under kubectl's rules, in which yes and no are booleans.

@@ -1,0 +1,30 @@
+package rego_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/open-policy-agent/opa/v1/tester"
+
+	_ "checkrein.dev/checkrein/webhook/shell/builtin"
+)
+
+func TestLibrary(t *testing.T) {
+	modules, store, err := tester.Load([]string{"checkrein"}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	results, err := tester.NewRunner().SetModules(modules).SetStore(store).RaiseBuiltinErrors(true).SetTimeout(time.Minute).RunTests(t.Context(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ran := 0
+	for result := range results {
+		if ran++; !result.Pass() {
+			t.Errorf("%s: %s %v", result.Location, result, result.Error)
+		}
+	}
+	if ran == 0 {
+		t.Error("the library has no tests")
+	}
+}

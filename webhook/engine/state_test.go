@@ -1,0 +1,238 @@
+package engine_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/test/fakejev"
+	"checkrein.dev/checkrein/webhook/record"
+)
+
+func TestAHoldNeedsEachKindOfConsent(t *testing.T) {
+	f := start(t, says(1), refunds("Enforce", ""), floorPolicy)
+	c := refund(`{"amount": 500, "to": "stranger"}`)
+	held := f.expect(c, guard.Review)
+	if want := []guard.Verdict{guard.Confirm, guard.Review}; !slices.Equal(held.Approval.Needs, want) {
+		t.Fatalf("needs %v", held.Approval.Needs)
+	}
+	f.answer(held, guard.Review)
+	f.expect(c, guard.Confirm)
+	f.answer(held, guard.Confirm)
+	if r := f.recordOf(f.expect(c, guard.Allow)); r.Approval != held.ID || len(r.Reasons) != 2 {
+		t.Errorf("the release recorded approval %q and reasons %v", r.Approval, r.Reasons)
+	}
+}
+
+func TestPendingAndRejectedHoldsStandUntilTheyExpire(t *testing.T) {
+	f := start(t, says(1), refunds("Enforce", ""), floorPolicy)
+	pending, rejected, approved := refund(`{"amount": 500}`), refund(`{"amount": 600}`), refund(`{"amount": 700}`)
+	held := f.expect(pending, guard.Confirm)
+	f.answer(f.expect(rejected, guard.Confirm))
+	f.answer(f.expect(approved, guard.Confirm), guard.Confirm)
+
+	f.apply(refunds("Enforce", ""))
+	if again := f.expect(pending, guard.Confirm, "over 100"); again.Approval.ID != held.Approval.ID {
+		t.Error("a resend opened a second hold")
+	}
+	f.expect(rejected, guard.Deny, "ask billing first")
+
+	f.skew.Store(int64(61 * time.Minute))
+	f.expect(pending, guard.Allow)
+	f.expect(rejected, guard.Allow)
+	f.apply(refunds("Enforce", ""), floorPolicy)
+	f.expect(approved, guard.Confirm)
+}
+
+func TestHoldsAreCappedForEachNamespace(t *testing.T) {
+	f := start(t, says(1), refunds("Manual", ""))
+	for i := range 5 {
+		f.expect(refund(fmt.Sprintf(`{"amount": %d}`, i+1)), guard.Review, "manual")
+	}
+	f.expect(refund(`{"amount": 9}`), guard.Deny, "too many")
+	f.expect(refund(`{"amount": 1}`), guard.Review)
+	if d := f.decideAs(record.Caller{Namespace: "other", ServiceAccount: "a"}, refund(`{"amount": 9}`)); d.Verdict != guard.Review {
+		t.Errorf("another namespace got %s", d.Verdict)
+	}
+}
+
+func TestALocalConfirmLeavesNoHoldAndIsCharged(t *testing.T) {
+	f := start(t, says(1), refunds("Enforce", ""), floorPolicy, limit("sum: args.amount, max: 900, verdict: review"))
+	c := refund(`{"amount": 500}`)
+	c.ConfirmsLocally = true
+	if f.expect(c, guard.Confirm).Approval != nil {
+		t.Error("a hold was opened")
+	}
+	if f.expect(c, guard.Review, "limit").Approval == nil {
+		t.Error("a review needs its hold")
+	}
+}
+
+func TestFieldReport24ARetryIsNotASecondThrow(t *testing.T) {
+	for first, want := range map[float64]guard.Verdict{0.89: guard.Review, 0.1: guard.Deny} {
+		documents := []string{refunds("Enforce", ""), judgePolicy}
+		f := start(t, fakejev.Script{Answer: func(r fakejev.Request, _ fakejev.Question) fakejev.Answer {
+			return fakejev.Noul(map[bool]float64{true: first, false: 0.91}[r.Number == 1])
+		}}, documents...)
+		c := refund(`{"amount": 5}`)
+		decision := f.expect(c, want)
+		f.expect(c, want)
+		f.restart(documents...)
+		f.expect(c, want)
+		if want == guard.Review {
+			f.answer(decision, guard.Review)
+			c.Context.UserMessages = []string{"Yes, go on."}
+			f.expect(c, guard.Allow)
+		}
+		f.expectAsked(1)
+	}
+}
+
+func limit(spec string) string { return rules("limits", "limits: [{name: l, window: 1h, "+spec+"}]") }
+
+func TestFieldReport12NumbersStayExact(t *testing.T) {
+	f := start(t, says(1), refunds("Enforce", ""), limit("sum: args.amount, max: 0.30, verdict: deny"), rules("ids", rego(
+		`deny contains "that account" if input.args.note == 9007199254740993`,
+		`confirm contains "other accounts" if input.args.note > 9007199254740993`)))
+	f.expect(refund(`{"amount": 0.1, "note": 9007199254740993}`), guard.Deny, "that account")
+	f.answer(f.expect(refund(`{"amount": 0.2, "note": 9007199254740995}`), guard.Confirm), guard.Confirm)
+	f.expect(refund(`{"amount": 0.2, "note": 9007199254740996}`), guard.Confirm) // the same as a float, but not approved
+	if r := f.recordOf(f.expect(refund(`{"amount":0.10,"note":9007199254740992}`), guard.Allow)); !strings.Contains(string(r.Args), "9007199254740992") {
+		t.Errorf("recorded %s", r.Args)
+	}
+	f.expect(refund(`{"amount": 0.20, "note": 9007199254740995}`), guard.Allow)
+	f.expect(refund(`{"amount": 1e-30}`), guard.Deny, "limit")
+}
+
+func TestFieldReport21ParallelCallsCannotPassACap(t *testing.T) {
+	documents := []string{refunds("Enforce", ""), judgePolicy, limit("sum: args.amount, per: [caller], max: 100, verdict: deny")}
+	script := says(1)
+	script.DelayMillis = 30
+	f := start(t, script, documents...)
+	var allowed atomic.Int32
+	var sending sync.WaitGroup
+	for i := range 200 {
+		sending.Go(func() {
+			if f.decideAs(agent, refund(fmt.Sprintf(`{"amount": 10, "note": %d}`, i))).Allowed() {
+				allowed.Add(1)
+			}
+		})
+	}
+	if sending.Wait(); allowed.Load() != 10 {
+		t.Fatalf("%d were allowed, want 10", allowed.Load())
+	}
+	f.restart(documents...)
+	c := refund(`{"amount": 10}`)
+	c.Session = "new"
+	f.expect(c, guard.Deny)
+	f.skew.Store(int64(61 * time.Minute))
+	f.expect(c, guard.Allow)
+}
+
+func TestTotalsAreKeptApartAndSurviveEdits(t *testing.T) {
+	f := start(t, says(1), refunds("Enforce", ""), limit("sum: args.amount, per: [args.to], max: 100, verdict: review"))
+	f.expect(refund(`{"amount": 60, "to": "a"}`), guard.Allow)
+	f.expect(refund(`{"amount": 60, "to": "b"}`), guard.Allow)
+	f.expect(refund(`{"amount": 60}`), guard.Review, "args.to")
+	f.answer(f.expect(refund(`{"amount": 61, "to": "a"}`), guard.Review), guard.Review)
+	f.expect(refund(`{"amount": 61, "to": "a"}`), guard.Allow)
+
+	f.apply(refunds("Enforce", ""), limit("sum: args.amount, per: [args.to], max: 125, verdict: deny"))
+	f.expect(refund(`{"amount": 5, "to": "a"}`), guard.Deny)
+	f.expect(refund(`{"amount": 4, "to": "a"}`), guard.Allow)
+}
+
+func TestRefusalsPutAPersonInFront(t *testing.T) {
+	f := start(t, says(1), refunds("Enforce", ""), floorPolicy, limit("of: refusals, per: [caller, session], max: 3, verdict: review"))
+	consented := refund(`{"amount": 500}`)
+	f.answer(f.expect(consented, guard.Confirm), guard.Confirm)
+	f.expect(consented, guard.Allow) // which no longer counts
+
+	f.expect(refund(`{"amount": 5000}`), guard.Deny)
+	for range 5 {
+		f.expect(refund(`{"amount": 600}`), guard.Confirm) // counts once
+	}
+	f.expect(refund(`{"amount": 1}`), guard.Allow)
+	f.expect(refund(`{"amount": "5000"}`), guard.Deny)
+	f.expect(refund(`{"amount": 2}`), guard.Review, "refused")
+}
+
+func TestAResendUnderAnIdempotencyKeyCountsOnce(t *testing.T) {
+	for _, mode := range []string{"Enforce", "Shadow"} {
+		f := start(t, says(1), refunds(mode, ""), limit("max: 2, verdict: deny"))
+		c := refund(`{"amount": 5}`)
+		c.IdempotencyKey = "k"
+		if first, second := f.expect(c, guard.Allow), f.expect(c, guard.Allow); first.ID != second.ID {
+			t.Errorf("%s: the ids differ", mode)
+		}
+		if r := f.recordOf(f.expect(refund(`{"amount": 6}`), guard.Allow)); r.Verdict != guard.Allow {
+			t.Errorf("%s: the resend was counted", mode)
+		}
+		c.Args = json.RawMessage(`{"amount": 7}`)
+		_, err := f.Decide(t.Context(), agent, decoded(t, c))
+		if conflict := errors.Is(err, &guard.Problem{Code: guard.CodeConflict}); conflict != (mode == "Enforce") {
+			t.Errorf("%s: another call under the key got %v", mode, err)
+		}
+	}
+}
+
+func TestAnAllowFromShadowIsNotReplayedInEnforce(t *testing.T) {
+	f := start(t, says(1), refunds("Shadow", ""), floorPolicy)
+	c := refund(`{"amount": 5000}`)
+	c.IdempotencyKey = "k"
+	f.expect(c, guard.Allow)
+	f.apply(refunds("Enforce", ""), floorPolicy)
+	f.expect(c, guard.Deny)
+}
+
+func TestOnlyAnExecutorsFailureGivesAChargeBack(t *testing.T) {
+	for name, c := range map[string]struct {
+		executor bool
+		outcome  guard.Outcome
+		want     guard.OutcomeResult
+	}{
+		"the agent's word":  {false, guard.Outcome{Status: guard.Failed}, guard.OutcomeResult{}},
+		"a success":         {true, guard.Outcome{Status: guard.Succeeded, Args: json.RawMessage(`{"amount": 5.0}`)}, guard.OutcomeResult{}},
+		"a failure":         {true, guard.Outcome{Status: guard.Failed}, guard.OutcomeResult{Refunded: true}},
+		"another call's":    {true, guard.Outcome{Status: guard.Failed, Args: json.RawMessage(`{"amount": 50}`)}, guard.OutcomeResult{Mismatch: true}},
+		"changed arguments": {false, guard.Outcome{Status: guard.Succeeded, Args: json.RawMessage(`{}`)}, guard.OutcomeResult{Mismatch: true}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := start(t, says(1), refunds("Enforce", ""), limit("max: 1, verdict: deny"))
+			got, err := f.Report(t.Context(), f.recordOf(f.expect(refund(`{"amount": 5}`), guard.Allow)), "someone", c.executor, c.outcome)
+			if err != nil || got != c.want {
+				t.Fatalf("got %+v, %v", got, err)
+			}
+			f.expect(refund(`{"amount": 6}`), map[bool]guard.Verdict{true: guard.Allow, false: guard.Deny}[c.want.Refunded])
+		})
+	}
+}
+
+func TestSessionsFeedTheJudgeAndBelongToTheirCaller(t *testing.T) {
+	f := start(t, says(1), refunds("Enforce", ""), judgePolicy)
+	for _, event := range []guard.Context{
+		{UserMessages: []string{"one", "two", "three"}}, {ContentRead: []string{"stale"}},
+		{UserMessages: []string{"four"}}, {ContentRead: []string{strings.Repeat("é", 5000)}}, {ContentRead: []string{"fresh"}},
+	} {
+		if err := f.Observe(t.Context(), agent, "s", event); err != nil {
+			t.Fatal(err)
+		}
+	}
+	c := guard.Call{Tool: "refund", Args: json.RawMessage(`{"amount": 5}`), Session: "s"}
+	f.expect(c, guard.Allow)
+	want := fmt.Sprintf(`{"user_request":"two\n\nthree\n\nfour","proposed_action":{"tool":"refund","args":{"amount":5}},`+
+		`"content_read_by_agent":"%s\n\nfresh"}`, strings.Repeat("é", 3993))
+	if got := string(f.jev.Requests()[0].State); got != want {
+		t.Errorf("Jev read %.200s", got)
+	}
+	if d := f.decideAs(record.Caller{Namespace: "shop", ServiceAccount: "other"}, c); !strings.Contains(d.Why(), "context.userMessages") {
+		t.Errorf("another caller saw the session: %+v", d)
+	}
+}

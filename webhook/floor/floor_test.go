@@ -1,0 +1,101 @@
+package floor
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/rego"
+	"checkrein.dev/checkrein/webhook/call"
+)
+
+func compile(t *testing.T, rules string) *Module {
+	t.Helper()
+	module, err := Compile("package any.name\n" + rules)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return module
+}
+
+func TestModulesThatCannotWorkAreRefusedWithTheirLine(t *testing.T) {
+	const sound = "deny contains 1 if false\n"
+	for name, c := range map[string]struct {
+		rules, cause string
+		line         int
+	}{
+		"syntax":          {sound + `review contains "x" if {`, "unexpected", 3},
+		"old syntax":      {`deny[msg] { msg := "x" }`, "keyword is required", 2},
+		"network":         {sound + `deny contains 1 if http.send({})`, "http.send is not allowed", 3},
+		"environment":     {`deny contains opa.runtime().env`, "opa.runtime is not allowed", 2},
+		"clock":           {`deny contains time.now_ns()`, "input.now", 2},
+		"randomness":      {`deny contains rand.intn("a", 2)`, "rand.intn is not allowed", 2},
+		"huge values":     {`deny contains numbers.range(1, 1e9)`, "numbers.range is not allowed", 2},
+		"print":           {`deny contains 1 if print(input)`, "print", 2},
+		"misspelt":        {sound + `reveiw contains "x" if true`, "reveiw has no effect", 3},
+		"an allow rule":   {sound + `default allow := false`, "allow has no effect", 3},
+		"a boolean":       {`deny if input.tool == "x"`, "must be a set", 2},
+		"no verdict":      {`limit := 5`, "no rules", 1},
+		"data that isn't": {sound + `deny contains 2 if data.limits.most < 1`, "data.limits.most does not exist", 3},
+		"a library slip":  {"import data.checkrein.mony\n" + `deny contains mony.amounts("x")`, "mony", 3},
+	} {
+		_, err := Compile("package p\n" + c.rules)
+		if fault, ok := errors.AsType[*Error](err); !ok || fault.Line != c.line || !strings.Contains(fault.Message, c.cause) {
+			t.Errorf("%s: got %v, want line %d and %q", name, err, c.line, c.cause)
+		}
+	}
+}
+
+func TestTheAllowlistHasOnlyPureBuiltins(t *testing.T) {
+	for _, name := range rego.Builtins() {
+		if builtin := ast.BuiltinMap[name]; builtin == nil || builtin.Nondeterministic {
+			t.Errorf("%s is unknown or impure", name)
+		}
+	}
+}
+
+func TestFindingsComeStrictestFirstAndSurviveAnError(t *testing.T) {
+	module := compile(t, `
+spare := 5
+unused(x) := x
+confirm contains 7
+review contains "never" if 1 / input.args.zero > 0
+review contains $"to {input.tool}" if true
+deny contains {"rule": "r", "message": "m"} if count(input.args) == 1`)
+	document, _ := call.ReadObject([]byte(`{"tool": "t", "args": {"zero": 0}}`))
+	got, err := module.Eval(NewInput(document), time.Now())
+	want := []Finding{{guard.Deny, "r", "m"}, {guard.Review, "", "to t"}, {guard.Confirm, "", "7"}}
+	if diff := cmp.Diff(want, got); diff != "" || err == nil || !strings.HasPrefix(err.Error(), "line 6: div") {
+		t.Errorf("got %v\n%s", err, diff)
+	}
+}
+
+func TestReadsAreFollowedThroughAliases(t *testing.T) {
+	for rules, want := range map[string]string{
+		`deny contains 1 if input["args"]["a b"]`:                                          "args.a b",
+		"import input.args as a\ndeny contains 1 if a.x":                                   "args.x",
+		`deny contains 1 if { a := input.args; b := a.x; b.y > 1 }`:                        "args.x.y",
+		`deny contains 1 if { some r in input.args.to; endswith(r.email, "x") }`:           "args.to.*.email",
+		`deny contains 1 if { every r in input.args.to { r.email } }`:                      "args.to.*.email",
+		`deny contains sum([i.price | some i in input.args.items])`:                        "args.items.*.price",
+		`deny contains 1 if object.get(input.args, ["x", "y"], 0) > 1`:                     "args.x.y",
+		`deny contains 1 if object.get(input.args, "x", {}).y`:                             "args.x.y",
+		`deny contains 1 if not input.args.x`:                                              "args.x",
+		"order := input.context.records.order\ndeny contains 1 if order.status":            "context.records.order.status",
+		"items contains i if some i in input.args.l\ndeny contains i.n if some i in items": "args.l.*.n",
+		"big(a) if a.x > 1\ndeny contains 1 if big(input.args)":                            "args.x",
+		"first(l) := l[0]\ndeny contains first(input.args.l).n":                            "args.l.*.n",
+		"v := 1 if false else := input.args.x\ndeny contains v":                            "args.x",
+	} {
+		reads := compile(t, rules).Reads
+		if !slices.ContainsFunc(reads, func(r Read) bool { return r.Path.String() == want && r.Line > 1 }) {
+			t.Errorf("%s\ngot %v, want %s", rules, reads, want)
+		}
+	}
+}
