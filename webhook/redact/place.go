@@ -31,7 +31,7 @@ func (p place) under(key string, object map[string]any) place {
 			next.follow(path)
 		}
 	}
-	if p.secrecy >= likely && !isAnyOf(key, descriptiveKeys) {
+	if p.secrecy >= likely && !next.command && !isAnyOf(key, descriptiveKeys) {
 		next.secrecy = max(next.secrecy, likely)
 	}
 	if key == "value" || key == "Value" {
@@ -92,7 +92,7 @@ func (p place) secretIn(s string) span {
 	}
 	start := afterScheme(s, 0)
 	switch value := s[start:]; {
-	case standsIn(value), substitutes(value):
+	case standsIn(value) && !isDollarWord(value), substitutes(value):
 		return span{}
 	case p.secrecy == possible && start == 0 && !looksRandom(value):
 		return span{}
@@ -101,6 +101,9 @@ func (p place) secretIn(s string) span {
 	}
 	return span{start, len(s)}
 }
+
+// isDollarWord picks out $uperSecret, which is a variable in a script but a password in a field of its own.
+func isDollarWord(s string) bool { return hasAnyPrefix(s, "$") && word.all(s[1:]) && lower.some(s) }
 
 // substitutes reports whether a shell would run a command with arguments to get the value.
 func substitutes(s string) bool {

@@ -36,7 +36,7 @@ func standsIn(s string) bool {
 	if name, ok := strings.CutPrefix(s, "{"); ok && name[word.skip(name, 0):] == "}" {
 		return true
 	}
-	return s == "" || hasAnyPrefix(s, "${", "{{", "%s", "%(", Mark[:len(Mark)-1]) || isPath(s) || isAnyOf(s, keywords)
+	return s == "" || s == "%s" || hasAnyPrefix(s, "${", "{{", Mark[:len(Mark)-1]) || isPath(s) || isAnyOf(s, keywords)
 }
 
 // inertPart returns how much of a value's beginning a shell could not take for a command of its own.
