@@ -1,0 +1,167 @@
+package console
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/webhook/policy"
+	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/visible"
+)
+
+// explanation is a record, laid out for a person.
+type explanation struct {
+	*record.Record
+	Arguments []field
+	Said      guard.Context
+	Records   []field
+	// Unread is the context as it was stored, if it does not have the usual form.
+	Unread string
+	Checks []check
+	Judges []judgeView
+}
+
+// field is one member of a JSON object. Value is a string's text, or else JSON.
+type field struct {
+	Name, Value string
+	IsString    bool
+}
+
+// check is one layer or policy, and what it made of the call.
+type check struct {
+	Name    string
+	Verdict guard.Verdict
+	// Fired names the rules that objected.
+	Fired   []string
+	Trial   *record.Trial
+	Changed bool
+}
+
+func explain(r *record.Record, snapshot *policy.Snapshot) *explanation {
+	e := &explanation{Record: r, Arguments: fields(r.Args)}
+	if len(r.Context) > 0 && json.Unmarshal(r.Context, &e.Said) != nil {
+		e.Said, e.Unread = guard.Context{}, string(r.Context)
+	}
+	for name, value := range e.Said.Records {
+		e.Records = append(e.Records, fieldOf(name, jsontext.Value(value)))
+	}
+	slices.SortFunc(e.Records, func(a, b field) int { return strings.Compare(a.Name, b.Name) })
+	e.addLayers()
+	for _, result := range r.Policies {
+		var current *policy.Policy
+		if snapshot != nil {
+			current = snapshot.Policy(result.Name)
+		}
+		e.addPolicy(result, current)
+	}
+	return e
+}
+
+// addLayers lists the checks that belong to no policy, as far as the call came.
+func (e *explanation) addLayers() {
+	for _, layer := range []struct {
+		record.Layer
+		name   string
+		always bool
+	}{
+		{record.LayerGuard, "Checkrein's own state", false}, {record.LayerKillSwitch, "Kill switches", true},
+		{record.LayerFamily, "Tool family", true}, {record.LayerSchema, "Schema", false}, {record.LayerApproval, "Approval", false},
+	} {
+		reasons := e.reasons(func(r record.Reason) bool { return r.Policy == "" && r.Layer == layer.Layer })
+		stopped := slices.ContainsFunc(e.Checks, func(c check) bool { return c.Verdict == guard.Deny })
+		if len(reasons) > 0 || layer.always && !stopped {
+			e.Checks = append(e.Checks, check{Name: layer.name, Verdict: record.VerdictOf(reasons), Fired: ruleNames(reasons)})
+		}
+	}
+}
+
+func (e *explanation) addPolicy(result record.PolicyResult, current *policy.Policy) {
+	reasons := e.reasons(func(r record.Reason) bool { return r.Policy == result.Name })
+	if result.Trial != nil {
+		reasons = result.Trial.Reasons
+	}
+	changed := current == nil || current.Digest != result.Digest
+	e.Checks = append(e.Checks, check{Name: result.Name, Verdict: result.Verdict, Fired: ruleNames(reasons), Trial: result.Trial, Changed: changed})
+	if judged := judgeOf(result, current); judged != nil {
+		e.Judges = append(e.Judges, *judged)
+	}
+}
+
+func (e *explanation) reasons(keep func(record.Reason) bool) []record.Reason {
+	return slices.DeleteFunc(slices.Clone(e.Reasons), func(r record.Reason) bool { return !keep(r) })
+}
+
+// Earlier and Latest split the user's messages, so that a long conversation does not bury the request.
+func (e *explanation) Earlier() []string {
+	return e.Said.UserMessages[:max(len(e.Said.UserMessages)-3, 0)]
+}
+func (e *explanation) Latest() []string { return e.Said.UserMessages[len(e.Earlier()):] }
+
+func ruleNames(reasons []record.Reason) (names []string) {
+	for _, reason := range reasons {
+		if reason.Rule != "" && !slices.Contains(names, reason.Rule) {
+			names = append(names, reason.Rule)
+		}
+	}
+	return names
+}
+
+// fields lists an object's members in the order and the spelling in which they were sent, so numbers stay exact.
+func fields(object []byte) []field {
+	if len(object) == 0 {
+		return nil
+	}
+	whole := []field{{Value: string(object)}}
+	decoder := jsontext.NewDecoder(bytes.NewReader(object))
+	if start, err := decoder.ReadToken(); err != nil || start.Kind() != '{' {
+		return whole
+	}
+	var members []field
+	for decoder.PeekKind() != '}' {
+		token, err := decoder.ReadToken()
+		if err != nil {
+			return whole
+		}
+		name := token.String()
+		value, err := decoder.ReadValue()
+		if err != nil {
+			return whole
+		}
+		members = append(members, fieldOf(name, value))
+	}
+	return members
+}
+
+// JSON is spread over lines between these sizes. Indenting can make a deep value a hundred times as long.
+const (
+	oneLine      = 72
+	mostIndented = 32 << 10
+)
+
+func fieldOf(name string, value jsontext.Value) field {
+	if text, err := jsontext.AppendUnquote(nil, value); err == nil {
+		return field{Name: name, Value: string(text), IsString: true}
+	}
+	value = value.Clone()
+	// Format spells out needless escapes, so that none hides a word. On an error the value stays as it was sent.
+	if _ = value.Format(jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true)); len(value) > oneLine && len(value) <= mostIndented {
+		_ = value.Format(jsontext.WithIndent("  "))
+	}
+	return field{Name: name, Value: string(value)}
+}
+
+// preview is the start of a call's arguments, for a row in a list.
+func preview(r *record.Record) string {
+	var parts []string
+	members := fields(r.Args)
+	for _, member := range members[:min(len(members), 8)] {
+		value := strings.Join(strings.Fields(visible.Clip(member.Value, 120)), " ")
+		parts = append(parts, visible.Clip(member.Name, 40)+": "+value)
+	}
+	return visible.Line(visible.Clip(strings.Join(parts, " · "), 160))
+}

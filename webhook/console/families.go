@@ -1,0 +1,175 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/api/v1alpha1"
+	"checkrein.dev/checkrein/webhook/evidence"
+	"checkrein.dev/checkrein/webhook/policy"
+	"checkrein.dev/checkrein/webhook/tally"
+)
+
+// mostRows bounds a list whose length callers decide.
+const mostRows = 10
+
+// window is a stretch of time up to now, and the step in which it is charted.
+type window struct {
+	Name, Words  string
+	length, step time.Duration
+}
+
+var windows = []window{
+	{"24h", "Last 24 hours", 24 * time.Hour, time.Hour},
+	{"7d", "Last 7 days", 7 * 24 * time.Hour, 6 * time.Hour},
+	{"30d", "Last 30 days", 30 * 24 * time.Hour, 24 * time.Hour},
+}
+
+// period is the window that a page shows, in whole steps, so that the store's tallies cover it without reading records.
+type period struct {
+	window
+	tally.Query
+	Choices []window
+}
+
+func periodOf(v *visit) period {
+	chosen := windows[max(slices.IndexFunc(windows, func(w window) bool { return w.Name == v.URL.Query().Get("window") }), 0)]
+	until := time.Now().UTC().Truncate(chosen.step).Add(chosen.step)
+	return period{chosen, tally.Query{Since: until.Add(-chosen.length), Until: until}, windows}
+}
+
+// Start is the period's start as a filter takes it.
+func (p period) Start() string { return p.Since.Format(time.RFC3339) }
+
+// familyState is what the snapshot and the resource's status say of a family.
+type familyState struct {
+	*v1alpha1.ToolFamily
+	Health policy.Health
+}
+
+// Reach says for whom the family's verdicts take effect.
+func (f familyState) Reach() string {
+	rollout, where := f.Spec.Rollout, ""
+	if rollout.NamespaceSelector != nil {
+		where = " in selected namespaces"
+	}
+	switch progress := f.Status.Rollout; {
+	case rollout.Mode == v1alpha1.ModeShadow:
+		return "Records verdicts and blocks nothing"
+	case rollout.Mode == v1alpha1.ModeManual:
+		return "Holds every call for review"
+	case rollout.Mode == v1alpha1.ModeProgressive && progress == nil:
+		return "Its status reports no step yet"
+	case rollout.Mode == v1alpha1.ModeProgressive:
+		return fmt.Sprintf("Step %s, enforced for %d%% of Pods%s", progress.Step, progress.Percent, where)
+	case rollout.Percent != nil:
+		return fmt.Sprintf("Enforced for %d%% of Pods%s", *rollout.Percent, where)
+	default:
+		return "Enforced for every caller" + where
+	}
+}
+
+// Broken reports whether the family's calls are held because it cannot work.
+func (f familyState) Broken() bool { return f.Health.Reason != v1alpha1.ReasonLoaded }
+
+type familiesPage struct {
+	Period  period
+	Rows    []familyRow
+	Unknown []evidence.Named
+}
+
+type familyRow struct {
+	familyState
+	Calls, Held, Denied int64
+	Mix                 []block
+}
+
+func (c *console) families(v *visit) error {
+	page := familiesPage{Period: periodOf(v)}
+	traffic, err := c.service.Traffic(v.Context(), v.user, page.Period.Query)
+	if err != nil {
+		return err
+	}
+	if snapshot := c.service.Engine.Snapshot(); snapshot != nil {
+		for _, family := range snapshot.Resources().Families {
+			n := traffic.Families[family.Name]
+			verdicts := evidence.Verdicts{Allow: n[guard.Allow], Confirm: n[guard.Confirm], Review: n[guard.Review], Deny: n[guard.Deny]}
+			page.Rows = append(page.Rows, familyRow{
+				familyState{family, snapshot.FamilyHealth(family.Name)},
+				verdicts.Total(), verdicts.Held(), verdicts.Deny, stack(verdicts, verdicts.Total()),
+			})
+		}
+	}
+	slices.SortFunc(page.Rows, func(a, b familyRow) int { return cmp.Compare(a.Name, b.Name) })
+	for name, calls := range traffic.UnknownTools {
+		page.Unknown = append(page.Unknown, evidence.Named{Name: name, Count: calls})
+	}
+	slices.SortFunc(page.Unknown, func(a, b evidence.Named) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Name, b.Name))
+	})
+	page.Unknown = page.Unknown[:min(len(page.Unknown), mostRows)]
+	return v.show(http.StatusOK, "families", "Families", page)
+}
+
+type familyPage struct {
+	familyState
+	Period     period
+	Evidence   evidence.Family
+	Timeline   chart
+	Rules      []ruleRow
+	Candidates []candidateRow
+	Histograms []histogram
+}
+
+type ruleRow struct {
+	evidence.Rule
+	// Filter is the rule's policy as a search takes it: nothing where a layer objected. Length is that of its bar.
+	Filter string
+	Length float64
+}
+
+type candidateRow struct {
+	evidence.Candidate
+	Current bool
+}
+
+func (c *console) family(v *visit) error {
+	name, page := v.PathValue("name"), familyPage{Period: periodOf(v)}
+	query := page.Period.Query
+	query.Family = name
+	var err error
+	if page.Evidence, err = c.service.Summarize(v.Context(), v.user, query); err != nil {
+		return err
+	}
+	snapshot := c.service.Engine.Snapshot()
+	if snapshot == nil || snapshot.Family(name) == nil {
+		return guard.Problemf(guard.CodeNotFound, "no family %.80q is loaded: any calls that it decided are still under Decisions", name)
+	}
+	page.familyState = familyState{snapshot.Family(name).Object, snapshot.FamilyHealth(name)}
+	query.Step = page.Period.step
+	points, err := c.service.Timeline(v.Context(), v.user, query)
+	if err != nil {
+		return err
+	}
+	page.Timeline = timeline(points)
+	for _, rule := range page.Evidence.Rules[:min(len(page.Evidence.Rules), mostRows)] {
+		row := ruleRow{Rule: rule, Length: float64(rule.Fired) / float64(page.Evidence.Rules[0].Fired)}
+		if strings.Contains(rule.Policy, "/") {
+			row.Filter = rule.Policy
+		}
+		page.Rules = append(page.Rules, row)
+	}
+	for _, candidate := range page.Evidence.Candidates {
+		current := snapshot.Policy(candidate.Policy)
+		page.Candidates = append(page.Candidates, candidateRow{candidate, current != nil && current.Digest == candidate.Digest})
+	}
+	for _, question := range page.Evidence.Questions {
+		page.Histograms = append(page.Histograms, histogramOf(question, snapshot.Policy(question.Policy)))
+	}
+	return v.show(http.StatusOK, "family", name, page)
+}
