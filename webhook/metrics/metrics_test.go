@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"checkrein.dev/checkrein/api/guard"
@@ -21,7 +22,7 @@ import (
 
 func scrape(registry *prometheus.Registry) string {
 	response := httptest.NewRecorder()
-	metrics.Handler(registry, nil).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	return response.Body.String()
 }
 

@@ -1,17 +1,12 @@
 package metrics
 
 import (
-	"net/http"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"checkrein.dev/checkrein/api/v1alpha1"
 	"checkrein.dev/checkrein/webhook/engine"
 	"checkrein.dev/checkrein/webhook/policy"
-	"checkrein.dev/checkrein/webhook/problem"
-	"checkrein.dev/checkrein/webhook/serving"
 )
 
 // Watch registers the gauges of an engine's state, which are read at each scrape.
@@ -53,13 +48,4 @@ func brokenPolicies(snapshot *policy.Snapshot) (broken int) {
 		}
 	}
 	return broken
-}
-
-// Handler serves the metrics port: /metrics, /healthz and /readyz.
-func Handler(gatherer prometheus.Gatherer, ready func() bool) http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(gatherer, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
-	serving.Probes(mux, ready)
-	problem.Fallback(mux)
-	return mux
 }
