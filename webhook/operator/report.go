@@ -1,17 +1,19 @@
 package operator
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"math"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"checkrein.dev/checkrein/api/guard"
 	"checkrein.dev/checkrein/api/v1alpha1"
 	"checkrein.dev/checkrein/webhook/access"
 	"checkrein.dev/checkrein/webhook/evidence"
+	"checkrein.dev/checkrein/webhook/evidence/calibrate"
 	"checkrein.dev/checkrein/webhook/record"
 	"checkrein.dev/checkrein/webhook/tally"
 )
@@ -62,13 +64,11 @@ func (s *Service) Judges(ctx context.Context, user access.User) (map[string]*v1a
 	if err != nil {
 		return nil, err
 	}
-	judges := map[string]*v1alpha1.Judge{}
-	for _, policy := range s.Resources().Policies {
-		namespace := cmp.Or(policy.Namespace, s.Namespace)
-		if policy.Spec.Judge != nil && (namespace == s.Namespace || record.InNamespaces(namespaces, namespace)) {
-			judges[namespace+"/"+policy.Name] = policy.Spec.Judge
-		}
-	}
+	judges := calibrate.Judges(s.Resources().Policies, s.Namespace)
+	maps.DeleteFunc(judges, func(name string, _ *v1alpha1.Judge) bool {
+		namespace, _, _ := strings.Cut(name, "/")
+		return namespace != s.Namespace && !record.InNamespaces(namespaces, namespace)
+	})
 	return judges, nil
 }
 

@@ -32,3 +32,17 @@ const (
 // Random reports whether a label may stand for other calls with the same verdict. An imported one is taken to, unless
 // its file gives another source.
 func (s LabelSource) Random() bool { return s == FromSample || s == FromImport }
+
+// Then returns the label that stands when a call with this one, which may be nil, gets another. A reviewer's answer
+// does not replace a label that someone set on purpose, and a call that was drawn at random stays in the sample when
+// its label is corrected. Setting an imported label again as chosen takes back that it was drawn at random.
+func (l *Label) Then(next Label) *Label {
+	switch {
+	case l == nil:
+	case next.Source == FromReview && l.Source != FromReview:
+		return l
+	case l.Source == FromSample, l.Source == FromImport && next.Source == FromChoice && next.Verdict != l.Verdict:
+		next.Source = l.Source
+	}
+	return &next
+}

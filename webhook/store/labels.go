@@ -9,11 +9,8 @@ import (
 	"checkrein.dev/checkrein/webhook/record"
 )
 
-// SetLabels labels decisions by their ids, in place of any labels that they had. It sets all or, if one decision is
+// SetLabels labels decisions by their ids, as record.Label.Then says. It sets all or, if one decision is
 // unknown, none, and returns record.ErrNotFound.
-//
-// A decision that was drawn at random stays a part of the sample when its label is corrected, and a reviewer's answer
-// does not replace a label that someone set on purpose.
 func (s *Store) SetLabels(ctx context.Context, labels map[string]record.Label) error {
 	ids := slices.Sorted(maps.Keys(labels))
 	for _, id := range ids {
@@ -53,14 +50,8 @@ func (s *Store) SetLabels(ctx context.Context, labels map[string]record.Label) e
 
 func relabel(oldBody []byte, label record.Label) ([]byte, error) {
 	old, err := decode[record.Label](oldBody)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case old == nil:
-	case label.Source == record.FromReview && old.Source != record.FromReview:
-		return oldBody, nil
-	case old.Source == record.FromSample:
-		label.Source = record.FromSample
 	}
-	return encode(&label)
+	return encode(old.Then(label))
 }

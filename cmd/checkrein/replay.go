@@ -1,0 +1,131 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"checkrein.dev/checkrein/webhook/evidence/replay"
+	"checkrein.dev/checkrein/webhook/jev"
+)
+
+func init() { commands = append(commands, newReplayCommand) }
+
+type replayFlags struct {
+	evidenceFlags
+	policies policyFlags
+	ask      bool
+	show     int
+	failOn   []string
+}
+
+func newReplayCommand() *cobra.Command {
+	var flags replayFlags
+	cmd := &cobra.Command{
+		Use:   "replay -f PATH... [EXPORT.jsonl|-]",
+		Short: "Show which past verdicts proposed policies would change",
+		Long: `Replay decides past calls again under the families and policies in the files, which stand for the whole
+installation. It reuses Jev's stored answers, and asks Jev nothing unless you pass --ask.
+
+The exit status is 1 if a verdict changes or a call cannot be replayed (see --fail-on), and 2 for trouble.`,
+		Example: `  checkrein replay -f policies/ --since 7d
+  checkrein replay -f policies/ --family refunds --fail-on looser,unreplayed decisions.jsonl`,
+	}
+	flags.policies.addTo(cmd)
+	cmd.Flags().BoolVar(&flags.ask, "ask", false, "ask Jev the questions that have no stored answer; this uses its quota")
+	cmd.Flags().IntVar(&flags.show, "show", 20, "the most calls to list of each kind, or 0 for all")
+	cmd.Flags().StringSliceVar(&flags.failOn, "fail-on", []string{"looser", "stricter", "unreplayed"}, "what makes the exit status 1, or none")
+	return flags.run(cmd, func() error { return flags.replay(cmd) })
+}
+
+func (f *replayFlags) replay(cmd *cobra.Command) error {
+	if _, err := f.failed(&replay.Result{}); err != nil {
+		return err
+	}
+	set, snapshot, err := f.policies.load()
+	switch {
+	case err != nil:
+		return err
+	case f.show < 0:
+		return errors.New("--show cannot be negative: use 0 for all")
+	case len(set.Resources.Families) == 0:
+		return errors.New("name the files of the families too, with another -f")
+	}
+	options := replay.Options{Snapshot: snapshot, Examples: f.show}
+	if f.ask {
+		options.Asker = jev.New(jev.FromEnvironment())
+	}
+	result, err := replay.Run(cmd.Context(), f.records(cmd, f.query.Filter()), options)
+	switch {
+	case err != nil:
+		return err
+	case result.Calls == 0:
+		return errors.New("no decisions match, so a replay would prove nothing")
+	case f.output.json:
+		err = printJSON(cmd.OutOrStdout(), result)
+	default:
+		err = printReplay(cmd.OutOrStdout(), result)
+	}
+	if failed, _ := f.failed(result); failed && err == nil {
+		return errFound
+	}
+	return err
+}
+
+func (f *replayFlags) failed(result *replay.Result) (failed bool, err error) {
+	counts := map[string]int{"looser": result.Looser, "stricter": result.Stricter, "unreplayed": result.Unreplayed, "none": 0}
+	for _, kind := range f.failOn {
+		count, known := counts[kind]
+		if !known {
+			return false, fmt.Errorf("--fail-on takes looser, stricter, unreplayed or none, not %q", kind)
+		}
+		failed = failed || count > 0
+	}
+	return failed, nil
+}
+
+var replayAdvice = map[replay.Cause]string{
+	replay.ChangedQuestion: "a question is new or changed, or was never asked: --ask puts it to Jev",
+	replay.RedactedField:   "the rules read a field that the record has only redacted: try the policy in shadow",
+	replay.ChangedLimit:    "a limit is new or changed, and totals cannot be rebuilt: try the policy in shadow",
+	replay.JevFailed:       "Jev gave no answer: check TYPESAFE_API_KEY and TYPESAFE_BASE_URL, and the quota",
+	replay.Unreadable:      "the record is damaged",
+}
+
+func printReplay(w io.Writer, r *replay.Result) error {
+	s := newEvidenceSheet(w)
+	s.line("%d calls: %d unchanged, %d looser, %d stricter, %d could not be replayed.", r.Calls, r.Unchanged, r.Looser, r.Stricter, r.Unreplayed)
+	if r.Ignored > 0 {
+		s.line("The other %d were resends, or were settled before any policy.", r.Ignored)
+	}
+	if r.Mended+r.Broken > 0 {
+		s.line("Of labelled calls, %d would come to match their label and %d would cease to.", r.Mended, r.Broken)
+	}
+	s.line("")
+	flips, changes := [][]string{{"FROM", "TO", "CALLS"}}, [][]string{{"ID", "TOOL", "FROM", "TO", "LABEL", "REASON GAINED OR LOST"}}
+	for _, flip := range r.Flips {
+		flips = append(flips, sheetCells(flip.From, flip.To, flip.Count))
+	}
+	for _, c := range r.Changes {
+		changes = append(changes, sheetCells(c.ID, c.Tool, c.From, c.To, cmp.Or(c.Label, "-"), firstReason(c.Reasons)))
+	}
+	causes, skipped := [][]string{{"NOT REPLAYED", "BECAUSE"}}, [][]string{{"ID", "TOOL", "WHY NOT"}}
+	for _, cause := range slices.Sorted(maps.Keys(r.Causes)) {
+		causes = append(causes, sheetCells(r.Causes[cause], replayAdvice[cause]))
+	}
+	for _, call := range r.Skipped {
+		skipped = append(skipped, sheetCells(call.ID, call.Tool, call.Why))
+	}
+	for _, rows := range [][][]string{flips, changes, causes, skipped} {
+		s.table(rows)
+	}
+	if more := r.Looser + r.Stricter + r.Unreplayed - len(r.Changes) - len(r.Skipped); more > 0 {
+		s.line("%d more calls are listed with --show 0.", more)
+	}
+	return s.Flush()
+}

@@ -1,0 +1,142 @@
+package calibrate
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/webhook/evidence/bound"
+	"checkrein.dev/checkrein/webhook/judge"
+	"checkrein.dev/checkrein/webhook/record"
+)
+
+// measure defines a rate. A function that is nil holds for nothing.
+type measure struct {
+	applies func(label guard.Verdict) bool
+	// possible says under which floors a call can count. Counts is asked only of those.
+	possible func(floor guard.Verdict) bool
+	counts   func(*sample) bool
+}
+
+func is(want guard.Verdict) func(guard.Verdict) bool {
+	return func(v guard.Verdict) bool { return v == want }
+}
+
+func not(other guard.Verdict) func(guard.Verdict) bool {
+	return func(v guard.Verdict) bool { return v != other }
+}
+
+func (p *part) strata(m measure) map[stratum]*bound.Stratum {
+	strata := map[stratum]*bound.Stratum{}
+	for key, calls := range p.population {
+		strata[key] = &bound.Stratum{Calls: calls, CanErr: m.possible != nil && m.possible(key.floor)}
+	}
+	for i := range p.samples {
+		s := &p.samples[i]
+		into := strata[s.stratum]
+		labels := &into.Known
+		if s.random {
+			labels = &into.Random
+		}
+		trial := m.applies != nil && m.applies(s.label)
+		labels.Add(trial, trial && into.CanErr && m.counts != nil && m.counts(s), 1)
+	}
+	return strata
+}
+
+// estimate allows for the worst about sessions: that all of one session's calls go wrong together.
+func (p *part) estimate(m measure) bound.Estimate {
+	var trials, squares float64
+	sessions := map[uint64]float64{}
+	for _, s := range p.samples {
+		if m.applies(s.label) {
+			trials, squares = trials+1, squares+2*sessions[s.session]+1
+			sessions[s.session]++
+		}
+	}
+	strata := p.strata(m)
+	var list []bound.Stratum
+	for _, key := range slices.SortedFunc(maps.Keys(strata), compareStrata) { // sums of floats depend on their order
+		list = append(list, *strata[key])
+	}
+	return bound.Weighted(list, max(squares, 1)/max(trials, 1))
+}
+
+func compareStrata(a, b stratum) int {
+	return cmp.Or(cmp.Compare(a.family, b.family), cmp.Compare(a.verdict, b.verdict), cmp.Compare(a.floor, b.floor))
+}
+
+func verdictOf(j *judge.Judge, s *sample) guard.Verdict {
+	return record.VerdictOf(j.Reasons(s.signals))
+}
+
+var anyFalseAllow = measure{applies: not(guard.Allow), possible: is(guard.Allow)}
+
+func (c *calibration) falseAllows(p *part, at setting) bound.Estimate {
+	j, m := c.dials.judge(at, -c.Margin), anyFalseAllow
+	m.counts = func(s *sample) bool { return verdictOf(j, s) == guard.Allow }
+	return p.estimate(m)
+}
+
+func (c *calibration) falseDenies(at setting) bound.Estimate {
+	j := c.dials.judge(at, c.Margin)
+	return c.data.heldOut.estimate(measure{
+		applies: not(guard.Deny), possible: not(guard.Deny),
+		counts: func(s *sample) bool { return verdictOf(j, s) == guard.Deny },
+	})
+}
+
+func (c *calibration) performance(at setting) Performance {
+	j := c.dials.judge(at, 0)
+	var all, held, denied float64
+	for i := range c.data.heldOut.samples {
+		s := &c.data.heldOut.samples[i]
+		all += s.weight
+		if verdict := guard.Strictest(s.floor, verdictOf(j, s)); verdict.Held() {
+			held += s.weight
+		} else if verdict == guard.Deny {
+			denied += s.weight
+		}
+	}
+	return Performance{
+		Held: held / max(all, 1), Denied: denied / max(all, 1),
+		FalseAllows: c.falseAllows(&c.data.heldOut, at), FalseDenies: c.falseDenies(at),
+	}
+}
+
+// Shortfall says which labels are missing.
+type Shortfall struct {
+	// Needed is how many held-out calls must be labelled other than allow, if none of them is a false allow.
+	// Have is what the present ones are worth.
+	Needed int `json:"needed"`
+	Have   int `json:"have"`
+	// MoreLabels is about how many more labels that takes, drawn like those so far. It is 0 where Unsampled is all
+	// that is wrong.
+	MoreLabels int `json:"moreLabels"`
+	// Unsampled lists the verdicts that have unlabelled calls, and no label drawn at random.
+	Unsampled []guard.Verdict `json:"unsampled,omitempty"`
+}
+
+// shortfall is nil if thresholds without a false allow would be certified.
+func (c *calibration) shortfall() *Shortfall {
+	best := c.data.heldOut.estimate(anyFalseAllow)
+	if best.UpperBound <= c.FalseAllows {
+		return nil
+	}
+	short := &Shortfall{Needed: bound.TrialsFor(c.FalseAllows), Have: int(best.Worth)}
+	// Where no label says how rare wrong calls are, the most that can be said is the least that it could take.
+	more := float64(short.Needed) * 3 / 2
+	if labels := float64(len(c.data.fit.samples) + len(c.data.heldOut.samples)); best.Worth > 0 {
+		more = labels * (float64(short.Needed)/best.Worth - 1)
+	}
+	short.MoreLabels = int(math.Ceil(max(more, 0)))
+	for key, s := range c.data.heldOut.strata(anyFalseAllow) {
+		if s.CanErr && s.Random.All == 0 && s.Unknown() > 0 && !slices.Contains(short.Unsampled, key.verdict) {
+			short.Unsampled = append(short.Unsampled, key.verdict)
+		}
+	}
+	slices.Sort(short.Unsampled)
+	return short
+}
