@@ -4,22 +4,49 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 
+	"checkrein.dev/checkrein/webhook/console"
 	"checkrein.dev/checkrein/webhook/operator"
 )
 
-// newOperatorHandler returns what the operator's port serves.
+// newOperatorHandler returns what the operator's port serves: the JSON API under /v1/, and the console.
 func newOperatorHandler(r *replica, h *host, address net.Addr) (http.Handler, error) {
 	service := operator.New(operator.Options{
 		Store: r.store, Authorizer: h.authorizer, Engine: r.engine,
 		Version: version, Namespace: r.flags.kube.system, Jev: r.jev.Err() == nil,
 	})
+	hosts, err := consoleHosts(r.flags.consoleURL, r.flags.kube.system)
+	if err != nil {
+		return nil, err
+	}
+	pages := console.Handler(service, h.operators, hosts)
 	if h.adminToken != "" {
-		fmt.Fprintf(os.Stderr, "Operators: --server http://%s\n", address)
+		gate := console.NewGate(address)
+		pages = gate.WithToken(h.adminToken, hosts, pages)
+		fmt.Fprintf(os.Stderr, "Console:   %s\nOperators: --server http://%s\n", gate.Link(), address)
 		if os.Getenv("CHECKREIN_ADMIN_TOKEN") == "" {
 			fmt.Fprintf(os.Stderr, "           CHECKREIN_ADMIN_TOKEN=%s\n", h.adminToken)
 		}
 	}
-	return service.Handler(h.operators), nil
+	mux := http.NewServeMux()
+	mux.Handle("/v1/", service.Handler(h.operators))
+	mux.Handle("/", pages)
+	return mux, nil
+}
+
+// consoleHosts lists the names to which the console answers. The Service's short names are left out, since they could
+// also be registered on the internet.
+func consoleHosts(consoleURL, namespace string) ([]string, error) {
+	service := "checkrein." + namespace + ".svc"
+	hosts := []string{service, service + ".cluster.local"}
+	if consoleURL == "" {
+		return hosts, nil
+	}
+	parsed, err := url.Parse(consoleURL)
+	if err != nil || parsed.Hostname() == "" || parsed.Path != "" && parsed.Path != "/" {
+		return nil, fmt.Errorf("--console-url is %q: it must look like https://checkrein.example.com, with no path", consoleURL)
+	}
+	return append(hosts, parsed.Hostname()), nil
 }

@@ -208,7 +208,7 @@ func TestEveryPageFitsItsScreen(t *testing.T) {
 			s.engage()
 		}
 		b.do(chromedp.Navigate(base + page[1]))
-		for _, width := range []int64{1200, 760, 375} {
+		for _, width := range []int64{1200, 980, 375} {
 			b.do(chromedp.EmulateViewport(width, 700))
 			b.until(fmt.Sprintf("innerWidth === %d && document.documentElement.scrollWidth <= innerWidth", width))
 			if *screenshots != "" {

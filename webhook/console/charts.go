@@ -131,6 +131,6 @@ func (h *histogram) plot() {
 		span := fmt.Sprintf("%.2f to %.2f: ", float64(i)*width, float64(i+1)*width)
 		size := math.Sqrt(float64(bin.Count) / float64(h.Spread.Peak))
 		h.Spread.Columns = append(h.Spread.Columns, columnAt(i, len(bins), span+count(bin.Count), block{"neutral", 0, max(size, 0.02)}))
-		h.Labels.Columns = append(h.Labels.Columns, columnAt(i, len(bins), span+spell(bin.Labels), stack(bin.Labels, h.Labels.Peak)...))
+		h.Labels.Columns = append(h.Labels.Columns, columnAt(i, len(bins), span+spell(bin.Labels), stack(bin.Labels, bin.Labels.Total())...))
 	}
 }

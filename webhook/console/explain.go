@@ -51,7 +51,7 @@ func explain(r *record.Record, snapshot *policy.Snapshot) *explanation {
 		e.Records = append(e.Records, fieldOf(name, jsontext.Value(value)))
 	}
 	slices.SortFunc(e.Records, func(a, b field) int { return strings.Compare(a.Name, b.Name) })
-	e.addLayers()
+	e.addLayers(snapshot)
 	for _, result := range r.Policies {
 		var current *policy.Policy
 		if snapshot != nil {
@@ -63,14 +63,14 @@ func explain(r *record.Record, snapshot *policy.Snapshot) *explanation {
 }
 
 // addLayers lists the checks that belong to no policy, as far as the call came.
-func (e *explanation) addLayers() {
+func (e *explanation) addLayers(snapshot *policy.Snapshot) {
 	for _, layer := range []struct {
 		record.Layer
 		name   string
 		always bool
 	}{
 		{record.LayerGuard, "Checkrein's own state", false}, {record.LayerKillSwitch, "Kill switches", true},
-		{record.LayerFamily, "Tool family", true}, {record.LayerSchema, "Schema", false}, {record.LayerApproval, "Approval", false},
+		{record.LayerFamily, "Tool family", true}, {record.LayerSchema, "Schema", e.hasSchema(snapshot)}, {record.LayerApproval, "Approval", false},
 	} {
 		reasons := e.reasons(func(r record.Reason) bool { return r.Policy == "" && r.Layer == layer.Layer })
 		stopped := slices.ContainsFunc(e.Checks, func(c check) bool { return c.Verdict == guard.Deny })
@@ -78,6 +78,15 @@ func (e *explanation) addLayers() {
 			e.Checks = append(e.Checks, check{Name: layer.name, Verdict: record.VerdictOf(reasons), Fired: ruleNames(reasons)})
 		}
 	}
+}
+
+// hasSchema is false too where the family has changed, since the record does not say whether there was one.
+func (e *explanation) hasSchema(snapshot *policy.Snapshot) bool {
+	if snapshot == nil || len(e.Policies) == 0 {
+		return false
+	}
+	bindings := snapshot.Route(e.Tool, e.Caller).Bindings
+	return len(bindings) > 0 && bindings[0].Family.Digest == e.FamilyDigest && bindings[0].Tool.Compiled != nil
 }
 
 func (e *explanation) addPolicy(result record.PolicyResult, current *policy.Policy) {

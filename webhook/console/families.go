@@ -65,6 +65,8 @@ func (f familyState) Reach() string {
 		return "Holds every call for review"
 	case rollout.Mode == v1alpha1.ModeProgressive && progress == nil:
 		return "Its status reports no step yet"
+	case rollout.Mode == v1alpha1.ModeProgressive && progress.Phase == v1alpha1.PhaseTripped:
+		return "Tripped to Manual at step " + progress.Step
 	case rollout.Mode == v1alpha1.ModeProgressive:
 		return fmt.Sprintf("Step %s, enforced for %d%% of Pods%s", progress.Step, progress.Percent, where)
 	case rollout.Percent != nil:

@@ -1,11 +1,13 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
 
+	"checkrein.dev/checkrein/api/guard"
 	"checkrein.dev/checkrein/api/v1alpha1"
 	"checkrein.dev/checkrein/webhook/policy"
 	"checkrein.dev/checkrein/webhook/record"
@@ -28,8 +30,11 @@ type judgeView struct {
 type signalView struct {
 	Name, Question string
 	// Reading is the answer in words, and At its place on the gauge, from 0 to 1.
-	Reading string
-	At      float64
+	Reading  string
+	At       float64
+	IsChoice bool
+	// Tone is the verdict that this answer gives by itself, if any.
+	Tone guard.Verdict
 	// Spread has the probability of each option or level.
 	Spread     string
 	Thresholds []threshold
@@ -74,7 +79,7 @@ func judgeOf(result record.PolicyResult, current *policy.Policy) *judgeView {
 // add takes a nil question where its wording is no longer known.
 func (j *judgeView) add(signal record.Signal, question *v1alpha1.Question, limits []threshold) {
 	answer := signal.Answer
-	view := signalView{Name: signal.Question, Reading: decimal(answer.Value), At: answer.Value, Thresholds: limits}
+	view := signalView{Name: signal.Question, Reading: decimal(answer.Value), At: answer.Value, IsChoice: answer.Choice != "", Thresholds: limits}
 	var names []string
 	if question != nil {
 		view.Question, names = question.Instructions, outcomes(question)
@@ -99,6 +104,11 @@ func (j *judgeView) add(signal record.Signal, question *v1alpha1.Question, limit
 			}
 		}
 		view.Spread = strings.Join(spread, " · ")
+	}
+	for _, limit := range limits {
+		if limit.decides != nil && limit.decides(answer) {
+			view.Tone = guard.Strictest(cmp.Or(view.Tone, guard.Allow), limit.Verdict)
+		}
 	}
 	j.Model, j.Signals = answer.Model, append(j.Signals, view)
 }

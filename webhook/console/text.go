@@ -108,8 +108,10 @@ func count[T int | int64](n T) string {
 // share never rounds a part that is there to nothing.
 func share(part, whole int64) string {
 	switch percent := 100 * float64(part) / float64(max(whole, 1)); {
-	case part == 0:
-		return "0%"
+	case whole == 0:
+		return "–"
+	case part == 0, part == whole:
+		return fmt.Sprintf("%.0f%%", percent)
 	case percent < 0.1:
 		return "<0.1%"
 	default:

@@ -2,10 +2,13 @@ package console
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"checkrein.dev/checkrein/api/guard"
 	"checkrein.dev/checkrein/api/v1alpha1"
+	"checkrein.dev/checkrein/webhook/judge"
+	"checkrein.dev/checkrein/webhook/record"
 )
 
 // threshold is one test on a question's answer.
@@ -16,40 +19,43 @@ type threshold struct {
 	// Drawn is set for a test on the answer's own value. It lies At a place from 0 to 1, and takes in Width from From on.
 	Drawn           bool
 	At, From, Width float64
+	// decides is set for a test that gives its verdict with no other.
+	decides func(record.Answer) bool
 }
 
 // thresholds lists the band and the conditions that test a question.
-func thresholds(judge *v1alpha1.Judge, question *v1alpha1.Question) []threshold {
+func thresholds(spec *v1alpha1.Judge, question *v1alpha1.Question) []threshold {
 	var found []threshold
-	if band := question.Require; band != nil {
-		review := threshold{Text: fmt.Sprintf("review below %v", band.ApproveAt), Verdict: guard.Review, Drawn: true, At: band.ApproveAt}
-		if band.BlockAt != nil {
-			review.From = *band.BlockAt
-			found = append(found, threshold{
-				Text: fmt.Sprintf("deny up to %v", *band.BlockAt), Verdict: guard.Deny, Drawn: true, At: *band.BlockAt, Width: *band.BlockAt,
-			})
+	add := func(condition v1alpha1.Condition, verdict guard.Verdict, alone bool, format string) {
+		t := thresholdOf(condition, question)
+		t.Verdict, t.Text = verdict, strings.Replace(format, "TEST", t.Text, 1)
+		if alone {
+			t.decides = func(answer record.Answer) bool { return judge.Holds(condition, question, answer) }
+		} else {
+			t.Width = 0 // no shading, since the answer alone decides nothing
 		}
-		review.Width = band.ApproveAt - review.From
-		found = append(found, review)
+		found = append(found, t)
 	}
-	for _, rule := range judge.Rules {
+	if band := question.Require; band != nil {
+		if band.BlockAt != nil {
+			add(v1alpha1.Condition{AtMost: band.BlockAt}, guard.Deny, true, "deny TEST")
+		}
+		add(v1alpha1.Condition{Below: &band.ApproveAt}, guard.Review, true, "review TEST")
+		if band.BlockAt != nil {
+			found[1].From, found[1].Width = *band.BlockAt, band.ApproveAt-*band.BlockAt
+		}
+	}
+	for _, rule := range spec.Rules {
 		alone := len(rule.All)+min(len(rule.Any), 1) == 1 && len(rule.Unless) == 0
-		for i, conditions := range []v1alpha1.Conditions{rule.All, rule.Any, rule.Unless} {
-			for _, condition := range conditions {
-				if condition.Question != question.Name {
-					continue
-				}
-				t := thresholdOf(condition, question)
-				switch unless := i == 2; {
-				case unless:
-					t.Text += fmt.Sprintf(" counts against %s", rule.Name)
-				case alone:
-					t.Verdict, t.Text = rule.Verdict, fmt.Sprintf("%s %s (%s)", rule.Verdict, t.Text, rule.Name)
-				default:
-					t.Verdict, t.Width = rule.Verdict, 0 // no shading, since the answer alone decides nothing
-					t.Text += fmt.Sprintf(" counts toward %s (%s)", rule.Verdict, rule.Name)
-				}
-				found = append(found, t)
+		for i, condition := range slices.Concat(rule.All, rule.Any, rule.Unless) {
+			switch {
+			case condition.Question != question.Name:
+			case i >= len(rule.All)+len(rule.Any):
+				add(condition, "", false, fmt.Sprintf("TEST counts against %s", rule.Name))
+			case alone:
+				add(condition, rule.Verdict, true, fmt.Sprintf("%s TEST (%s)", rule.Verdict, rule.Name))
+			default:
+				add(condition, rule.Verdict, false, fmt.Sprintf("TEST counts toward %s (%s)", rule.Verdict, rule.Name))
 			}
 		}
 	}
@@ -59,9 +65,9 @@ func thresholds(judge *v1alpha1.Judge, question *v1alpha1.Question) []threshold 
 func thresholdOf(c v1alpha1.Condition, question *v1alpha1.Question) threshold {
 	if c.Choice != "" {
 		if c.MinConfidence == nil {
-			return threshold{Text: fmt.Sprintf("choice “%s”", c.Choice)}
+			return threshold{Text: fmt.Sprintf("“%s”", c.Choice)}
 		}
-		return threshold{Text: fmt.Sprintf("choice “%s” with confidence from %v", c.Choice, *c.MinConfidence)}
+		return threshold{Text: fmt.Sprintf("“%s” with confidence from %v", c.Choice, *c.MinConfidence)}
 	}
 	summed := append([]string{}, c.Options...)
 	for _, level := range c.Levels {
