@@ -1,9 +1,10 @@
-// Package testguard runs the real engine, store and agents' API inside a test. Unlike `checkrein serve -f`, it tells
-// callers apart, as a cluster does.
+// Package testguard runs a real guard for a test. Serve runs `checkrein serve -f`. Start runs the engine, the store and
+// the agents' API in the test's process, and tells callers apart, as a cluster does.
 package testguard
 
 import (
 	"context"
+	"iter"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -32,8 +33,8 @@ const (
 	OtherAgent = "other-agent"
 	// Host may confirm approvals and is an executor.
 	Host = "host"
-	// operator has every right.
-	operator = "operator"
+	// reviewer has every right.
+	reviewer = "reviewer"
 )
 
 // Accounts is the Authenticator and the Authorizer for the tokens.
@@ -49,7 +50,7 @@ func (Accounts) Authenticate(r *http.Request) (access.User, error) {
 }
 
 func (Accounts) Allowed(_ context.Context, user access.User, right access.Right, _ string) (bool, error) {
-	return user.Name == operator ||
+	return user.Name == reviewer ||
 		user.Caller.ServiceAccount == Host && (right == access.Confirm || right == access.ReportOutcomes), nil
 }
 
@@ -101,8 +102,12 @@ func (g *Guard) Client(t testing.TB, token string) *guard.Client {
 // Records returns every decision, oldest first.
 func (g *Guard) Records(t testing.TB) []*record.Record {
 	t.Helper()
-	var records []*record.Record
-	for decision, err := range g.store.Decisions(t.Context(), record.Filter{OldestFirst: true}) {
+	return collect(t, g.store.Decisions(t.Context(), record.Filter{OldestFirst: true}))
+}
+
+func collect(t testing.TB, decisions iter.Seq2[*record.Record, error]) (records []*record.Record) {
+	t.Helper()
+	for decision, err := range decisions {
 		must(t, err)
 		records = append(records, decision)
 	}
@@ -112,21 +117,20 @@ func (g *Guard) Records(t testing.TB) []*record.Record {
 // Pending waits for a pending hold, and returns its id.
 func (g *Guard) Pending(t testing.TB) string {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		holds, err := g.store.Holds(t.Context(), record.HoldFilter{States: []guard.ApprovalState{guard.Pending}, Now: time.Now()})
+	var holds []*record.Hold
+	Await(t, "a held call", func() bool {
+		var err error
+		holds, err = g.store.Holds(t.Context(), record.HoldFilter{States: []guard.ApprovalState{guard.Pending}, Now: time.Now()})
 		must(t, err)
-		if len(holds) > 0 {
-			return holds[0].ID
-		}
-	}
-	t.Fatal("no call was held")
-	return ""
+		return len(holds) > 0
+	})
+	return holds[0].ID
 }
 
 // Answer gives or refuses every consent that a hold needs.
 func (g *Guard) Answer(t testing.TB, id string, approve bool) {
 	t.Helper()
-	_, err := approvals.NewDesk(g.store, Accounts{}).Answer(t.Context(), access.User{Name: operator}, id, guard.Answer{Approve: approve})
+	_, err := approvals.NewDesk(g.store, Accounts{}).Answer(t.Context(), access.User{Name: reviewer}, id, guard.Answer{Approve: approve})
 	must(t, err)
 }
 

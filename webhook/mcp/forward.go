@@ -25,10 +25,6 @@ func newTransport() *http.Transport {
 
 // forward sends the server the message that was read, and the client the server's answer.
 func (h *handler) forward(w *replyWriter, r *http.Request, x *exchange) {
-	inSession := r.Header.Get(headerMCPSession) != ""
-	if inSession && x.reads() {
-		h.resumable.Add(x.peer.scope+idKey(x.ID), x)
-	}
 	(&httputil.ReverseProxy{
 		Transport:  h.transport,
 		BufferPool: copyBuffers{},
@@ -38,7 +34,10 @@ func (h *handler) forward(w *replyWriter, r *http.Request, x *exchange) {
 			if session := answer.Header.Get(headerMCPSession); session != "" && x.declaresForms() {
 				h.asking.Add(session, struct{}{})
 			}
-			return watch(answer, w.streaming, x.reads(), func(message []byte) { h.see(r.Context(), x, inSession, message) })
+			if r.Header.Get(headerMCPSession) != "" && x.reads() && isStream(answer) {
+				h.resumable.Add(x.peer.scope+idKey(x.ID), x)
+			}
+			return watch(answer, w.streaming, x.reads(), func(message []byte) { h.see(r.Context(), x, message) })
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
 			if r.Context().Err() != nil {
@@ -70,26 +69,29 @@ func (h *handler) rewrite(out *http.Request, x *exchange) {
 	}
 }
 
-// see records a server's message if it answers a request for content.
-func (h *handler) see(ctx context.Context, x *exchange, inSession bool, message []byte) {
+// see records a server's message if it answers a request for content: x, or one whose stream x resumes.
+func (h *handler) see(ctx context.Context, x *exchange, message []byte) {
 	answer, ok := readResponse(message)
 	if !ok {
 		return
 	}
-	if inSession {
-		key := x.peer.scope + idKey(answer.ID)
-		if x, ok = h.resumable.Peek(key); !ok || !h.resumable.Remove(key) {
-			return
-		}
-	}
+	key := x.peer.scope + idKey(answer.ID)
+	earlier, resumed := h.resumable.Peek(key)
+	h.resumable.Remove(key)
 	if x.reads() {
 		x.finish(ctx, answer)
+	} else if resumed {
+		earlier.finish(ctx, answer)
 	}
+}
+
+func isStream(answer *http.Response) bool {
+	media, _, _ := mime.ParseMediaType(answer.Header.Get("Content-Type"))
+	return media == mediaEvents
 }
 
 // watch makes each message in an answer pass through see before the client gets it.
 func watch(answer *http.Response, asEvents, wanted bool, see func(message []byte)) error {
-	media, _, _ := mime.ParseMediaType(answer.Header.Get("Content-Type"))
 	switch status := answer.StatusCode; {
 	case status < http.StatusOK, status >= http.StatusMultipleChoices && status < http.StatusBadRequest:
 		// A client that followed a redirect would be talking to the server with no proxy between them.
@@ -98,7 +100,7 @@ func watch(answer *http.Response, asEvents, wanted bool, see func(message []byte
 		return errors.New("its answer has a Content-Encoding that was not asked for")
 	case asEvents && status != http.StatusOK:
 		return fmt.Errorf("it answered %s", answer.Status)
-	case media == mediaEvents:
+	case isStream(answer):
 		answer.Body = newEventReader(answer.Body, see)
 		return nil
 	case !wanted:

@@ -58,7 +58,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case x.Call != nil:
 		h.serveCall(&replyWriter{ResponseWriter: w}, r, x)
 	default:
-		x.cancelled()
+		h.resumable.Remove(x.peer.scope + x.cancelled())
 		h.forward(&replyWriter{ResponseWriter: w}, r, x)
 	}
 }

@@ -122,11 +122,7 @@ func TestACancelledCallDoesNotRun(t *testing.T) {
 
 func (r *rig) awaitLog(t *testing.T, want string) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !strings.Contains(strings.Join(r.log.all(), ""), want); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("the log never said %q: %q", want, r.log.all())
-		}
-	}
+	testguard.Await(t, want, func() bool { return strings.Contains(strings.Join(r.log.all(), ""), want) })
 }
 
 func TestConfirmByElicitation(t *testing.T) {

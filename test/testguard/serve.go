@@ -1,0 +1,126 @@
+package testguard
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"syscall"
+	"testing"
+	"time"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/test/testenv"
+	"checkrein.dev/checkrein/webhook/operator"
+	"checkrein.dev/checkrein/webhook/record"
+)
+
+const adminToken = "the-admin-token-of-a-test"
+
+// Served is a running `checkrein serve -f`.
+type Served struct {
+	// URL is that of the agents' API, and ExtAuthz the address of Envoy's.
+	URL, ExtAuthz string
+	// AdminTokenFile makes a client of the agents' API one that may confirm.
+	AdminTokenFile string
+	Operator       *operator.Client
+}
+
+// Serve runs the real program on a file or folder until the test ends. It has no Jev unless env names one.
+func Serve(t testing.TB, path string, env ...string) *Served {
+	t.Helper()
+	const free = "127.0.0.1:0"
+	cmd := exec.Command(testenv.Binary(t, "checkrein"), "serve", "-f", path, "--store", filepath.Join(t.TempDir(), "checkrein.db"),
+		"--listen", free, "--admin-listen", free, "--ext-authz-listen", free)
+	cmd.Env = append([]string{"CHECKREIN_ADMIN_TOKEN=" + adminToken}, env...)
+	found := Launch(t, cmd, `CHECKREIN_URL=(\S+)\s`, `--server (\S+)\s`, `ext_authz at (\S+)\s`)
+	client, err := operator.NewClient(found[1], operator.Bearer{Token: adminToken})
+	must(t, err)
+	return &Served{URL: found[0], ExtAuthz: found[2], AdminTokenFile: Write(t, "token", adminToken), Operator: client}
+}
+
+// Agent returns a command of checkrein-agent that finds this guard.
+func (s *Served) Agent(t testing.TB, args ...string) *exec.Cmd {
+	t.Helper()
+	cmd := exec.Command(testenv.Binary(t, "checkrein-agent"), args...)
+	cmd.Env = []string{"CHECKREIN_URL=" + s.URL, "PATH=" + os.Getenv("PATH")}
+	return cmd
+}
+
+// Proxy runs `checkrein-agent mcp` before an upstream, as an identity that may confirm, and returns its endpoint.
+func (s *Served) Proxy(t testing.TB, upstream string, flags ...string) string {
+	t.Helper()
+	cmd := s.Agent(t, append([]string{"mcp", "--listen", ":0", "--upstream", upstream}, flags...)...)
+	cmd.Env = append(cmd.Env, "CHECKREIN_TOKEN_FILE="+s.AdminTokenFile)
+	return "http://" + Launch(t, cmd, `address=(127\.0\.0\.1:\d+)\s`)[0] + "/mcp"
+}
+
+// Records returns the decisions that a filter selects, oldest first.
+func (s *Served) Records(t testing.TB, filter record.Filter) []*record.Record {
+	t.Helper()
+	filter.OldestFirst = true
+	return collect(t, s.Operator.Export(t.Context(), filter))
+}
+
+// AnswerWhile runs work, and answers each hold that is pending meanwhile. It returns those holds.
+func (s *Served) AnswerWhile(t testing.TB, approve bool, work func()) (answered []operator.Approval) {
+	t.Helper()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	for {
+		select {
+		case <-done:
+			return answered
+		case <-time.After(10 * time.Millisecond):
+		}
+		pending, err := s.Operator.Approvals(t.Context(), record.HoldFilter{States: []guard.ApprovalState{guard.Pending}})
+		must(t, err)
+		for _, hold := range pending.Items {
+			_, err := s.Operator.Answer(t.Context(), hold.ID, operator.Answer{Approve: &approve})
+			must(t, err)
+			answered = append(answered, hold)
+		}
+	}
+}
+
+// Launch runs a program until the test ends. It waits until the output matches each pattern, and returns the
+// patterns' first groups.
+func Launch(t testing.TB, cmd *exec.Cmd, patterns ...string) []string {
+	t.Helper()
+	log, err := os.Create(filepath.Join(t.TempDir(), "output"))
+	must(t, err)
+	defer log.Close()
+	output := func() string {
+		text, _ := os.ReadFile(log.Name())
+		return string(text)
+	}
+	cmd.Stdout, cmd.Stderr = log, log
+	must(t, cmd.Start())
+	t.Cleanup(func() {
+		_ = cmd.Process.Signal(syscall.SIGKILL) // it may have ended already
+		_ = cmd.Wait()
+		if t.Failed() {
+			t.Logf("%s said:\n%.5000s", cmd, output())
+		}
+	})
+	found := make([]string, len(patterns))
+	for i, pattern := range patterns {
+		expression := regexp.MustCompile(pattern)
+		Await(t, pattern, func() bool { return expression.MatchString(output()) })
+		found[i] = expression.FindStringSubmatch(output())[1]
+	}
+	return found
+}
+
+// Await waits until a condition holds, and fails the test if it never does.
+func Await(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("waited in vain for %s", what)
+		}
+	}
+}
