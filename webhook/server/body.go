@@ -16,8 +16,11 @@ const (
 	// A request costs requestCost and its body, so one namespace has room for about 1,000 small ones or 7 of the largest.
 	memoryBudget = 64 << 20
 	requestCost  = 32 << 10
-	// valueCost is charged for each value in a large body, since "[0,0,0]" grows many times when decoded.
-	valueCost = 32
+	// "[0,{},{}]" grows many times when decoded, so values and objects are charged too. At the cap, any one body still
+	// fits, but no second like it.
+	valueCost     = 32
+	objectCost    = 384
+	maxDecodeCost = memoryBudget * 3 / 8
 )
 
 var errTooLarge = guard.Problemf(guard.CodeTooLarge, "the body is over %d MiB: send less context", guard.MaxBodyBytes>>20)
@@ -35,14 +38,19 @@ func (s *server) withBody(handle func(http.ResponseWriter, *http.Request, access
 		if err != nil {
 			return err
 		}
-		if len(body) > requestCost {
-			values := int64(bytes.Count(body, []byte(",")) + bytes.Count(body, []byte("{")) + bytes.Count(body, []byte("[")))
-			if err := memory.grow(min(values*valueCost, memoryBudget/4)); err != nil { // capped, so that any one body fits
+		if cost := decodeCost(body); cost > requestCost {
+			if err := memory.grow(cost); err != nil {
 				return err
 			}
 		}
 		return handle(w, r, user, body)
 	}
+}
+
+// decodeCost is a quick estimate, which counts punctuation within strings too.
+func decodeCost(body []byte) int64 {
+	values := bytes.Count(body, []byte(",")) + bytes.Count(body, []byte("["))
+	return int64(min(values*valueCost+bytes.Count(body, []byte("{"))*objectCost, maxDecodeCost))
 }
 
 // readBody makes a new buffer each time, because a decoded call keeps parts of it past the request.

@@ -10,6 +10,7 @@ import (
 	"testing/iotest"
 
 	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/webhook/access"
 )
 
 func sending(token string, length int64, body io.Reader) *http.Request {
@@ -21,7 +22,6 @@ func sending(token string, length int64, body io.Reader) *http.Request {
 func TestBodies(t *testing.T) {
 	r := newRig(t)
 	largest := `{"tool":"t"}` + strings.Repeat(" ", guard.MaxBodyBytes-len(`{"tool":"t"}`))
-	densest := `{"tool":"t","args":{"a":[0` + strings.Repeat(",0", memoryBudget/4/valueCost) + `]}}`
 	for name, c := range map[string]struct {
 		length int64
 		body   io.Reader
@@ -40,6 +40,25 @@ func TestBodies(t *testing.T) {
 			t.Errorf("%s: got %d %.300s", name, response.Code, response.Body)
 		}
 	}
+}
+
+// densest costs as much to decode as any body is charged.
+var densest = `{"tool":"t","args":{"a":[{}` + strings.Repeat(",{}", maxDecodeCost/objectCost) + `]}}`
+
+func TestDenseBodiesAreDecodedOneAtATime(t *testing.T) {
+	s := &server{Options: Options{Authenticator: new(cluster)}, memory: newBudget(memoryBudget)}
+	send := func(token, body string, meanwhile func()) error {
+		return s.withBody(func(http.ResponseWriter, *http.Request, access.User, []byte) error {
+			meanwhile()
+			return nil
+		})(nil, newRequest(token, "POST /v1/decisions", body))
+	}
+	must(t, send("flood/agent", densest, func() {
+		if err := send("other/agent", densest, func() {}); !is(err, guard.CodeOverloaded) {
+			t.Errorf("a second dense body gave %v", err)
+		}
+		must(t, send("other/agent", strings.Repeat(" ", guard.MaxBodyBytes), func() {}))
+	}))
 }
 
 // stalled is a body that says when it is first read, and then sends nothing.

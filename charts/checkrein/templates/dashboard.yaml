@@ -49,7 +49,7 @@ timeseries:
   - title: Refused requests
     expr: sum by (code) (rate(checkrein_refused_requests_total{ {{- $own }}}[$__rate_interval]))
     by: code
-  - title: Share of callers under enforcement
+  - title: Share of Pods under enforcement
     expr: max by (family) (checkrein_rollout_percent{ {{- $family }}})
     by: family
     unit: percent
