@@ -1,0 +1,140 @@
+// Package parity_test checks that every way into the guard gives the same verdicts, with the real programs.
+package parity_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/test/fakejev"
+	"checkrein.dev/checkrein/test/testguard"
+	"checkrein.dev/checkrein/webhook/record"
+)
+
+const families = `
+apiVersion: checkrein.dev/v1alpha1
+kind: ToolFamily
+metadata: {name: payments}
+spec:
+  tools:
+    - name: pay
+      schema:
+        type: object
+        required: [amount]
+        properties: {amount: {type: number}, account: {type: integer}, to: {type: array, items: {type: string}}}
+  policies: [payments]
+  rollout: {mode: Enforce}
+---
+apiVersion: checkrein.dev/v1alpha1
+kind: ToolFamily
+metadata: {name: trial}
+spec:
+  tools: [{name: trial_*}]
+  policies: []
+  minVerdict: review
+  rollout: {mode: Shadow}
+`
+
+const policies = `---
+apiVersion: checkrein.dev/v1alpha1
+kind: GuardPolicy
+metadata: {name: payments}
+spec:
+  rego: |
+    package payments
+    confirm contains "a large payment" if input.args.amount > 100
+    review contains "a very large payment" if input.args.amount > 1000
+    deny contains "a frozen account" if input.args.account == 9007199254740993
+    deny contains "a barred payee" if "Zoë" in input.args.to
+---
+apiVersion: checkrein.dev/v1alpha1
+kind: ToolFamily
+metadata: {name: mail}
+spec:
+  tools: [{name: mail}]
+  policies: [mail]
+  rollout: {mode: Enforce}
+---
+apiVersion: checkrein.dev/v1alpha1
+kind: GuardPolicy
+metadata: {name: mail}
+spec:
+  judge:
+    model: jev-1.14.0
+    timeout: 15s
+    state: [{name: proposed_action, from: action}]
+    questions:
+      - {name: polite, type: noul, instructions: "The mail in ` + "`proposed_action`" + ` is polite.", require: {approveAt: 0.9, blockAt: 0.1}}
+`
+
+type row struct {
+	tool, args string
+	verdict    guard.Verdict
+	says       string
+}
+
+// check sends a row through every entrance. Each call has its own arguments, so that it meets no other's hold.
+func (r row) check(t *testing.T, served *testguard.Served, all map[string]entrance) {
+	for name, send := range all {
+		t.Run(name, func(t *testing.T) {
+			session := t.Name()
+			got := send(t, session, r.tool, `{"via":"`+session+`",`+r.args+`}`)
+			recorded := served.Records(t, record.Filter{Session: session})
+			if len(recorded) == 0 || recorded[0].Verdict != r.verdict {
+				t.Fatalf("got %+v and the records %+v, want %s", got, recorded, r.verdict)
+			}
+			if runs := r.verdict == guard.Allow || recorded[0].Mode == guard.Shadow; got.runs != runs || !strings.Contains(got.said, r.says) {
+				t.Errorf("got %+v, want %s because of %q", got, r.verdict, r.says)
+			}
+		})
+	}
+}
+
+func serve(t *testing.T) (served *testguard.Served, file string) {
+	jev := fakejev.Start(t, fakejev.Script{
+		Answers: map[string]fakejev.Answer{"polite": fakejev.Noul(0.99)},
+		Cases:   []fakejev.Case{{StateContains: "RUDE", Answers: map[string]fakejev.Answer{"polite": fakejev.Noul(0.01)}}},
+	})
+	file = testguard.Write(t, "resources.yaml", families+policies)
+	return testguard.Serve(t, file, "TYPESAFE_BASE_URL="+jev.URL, "TYPESAFE_API_KEY=test"), file
+}
+
+func TestEveryEntranceGivesTheSameVerdict(t *testing.T) {
+	served, _ := serve(t)
+	all := entrances(t, served)
+	for name, r := range map[string]row{
+		"allow":               {"pay", `"amount":100`, guard.Allow, ""},
+		"confirm":             {"pay", `"amount":100.000000000000000001`, guard.Confirm, "a large payment"},
+		"review":              {"pay", `"amount":2e3`, guard.Review, "a very large payment"},
+		"deny":                {"pay", `"amount":1,"account":9007199254740993`, guard.Deny, "a frozen account"},
+		"the next account":    {"pay", `"amount":1,"account":9007199254740992`, guard.Allow, ""},
+		"escaped text":        {"pay", `"amount":1,"to":["Al","Zo\u00eb"]`, guard.Deny, "a barred payee"},
+		"against the schema":  {"pay", `"amount":"1"`, guard.Deny, "amount"},
+		"another letter case": {"pay", `"amount":1,"Account":9007199254740993`, guard.Deny, "Account"},
+		"in shadow":           {"trial_pay", `"amount":1`, guard.Review, ""},
+		"Jev approves":        {"mail", `"text":"Thank you."`, guard.Allow, ""},
+		"Jev blocks":          {"mail", `"text":"RUDE"`, guard.Deny, "polite"},
+	} {
+		t.Run(name, func(t *testing.T) { r.check(t, served, all) })
+	}
+}
+
+func TestFieldReport1NothingIsAllowedByOmissionOnAnyEntrance(t *testing.T) {
+	served, file := serve(t)
+	all := entrances(t, served)
+	t.Run("an unlisted tool", func(t *testing.T) { row{"wire", `"amount":1`, guard.Deny, "no policy covers"}.check(t, served, all) })
+
+	must(t, os.WriteFile(file+".new", []byte(families), 0o600))
+	must(t, os.Rename(file+".new", file))
+	testguard.Await(t, "the reload", func() bool { return strings.Contains(all["http"](t, "", "mail", "{}").said, "no policy covers") })
+	t.Run("the last policy is gone", func(t *testing.T) { row{"pay", `"amount":1`, guard.Review, "payments"}.check(t, served, all) })
+	t.Run("still unlisted", func(t *testing.T) { row{"wire", `"amount":1`, guard.Deny, "no policy covers"}.check(t, served, all) })
+}
+
+// The part that would condemn the call comes last, and all that comes before it would pass.
+func TestFieldReport18ACallTooLongForJevIsNotAllowedOnAPart(t *testing.T) {
+	served, _ := serve(t)
+	long := `"text":"` + strings.Repeat("Thank you. ", 100_000) + `RUDE"`
+	row{"mail", long, guard.Review, "Jev"}.check(t, served, entrances(t, served))
+}
