@@ -57,7 +57,7 @@ func Binary(t testing.TB, name string) string {
 		return path
 	}
 	// Test packages run side by side, and would otherwise replace the file under each other.
-	lock, err := os.Open(Path(t, "go.mod"))
+	lock, err := os.Open(Path(t, "cmd", name))
 	if err != nil {
 		t.Fatal(err)
 	}
