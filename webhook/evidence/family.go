@@ -155,6 +155,12 @@ func (c *Candidate) add(flip Flip) {
 		c.Stricter += flip.Count
 	}
 	c.Flips = append(c.Flips, flip)
+	slices.SortFunc(c.Flips, Flip.Compare)
+}
+
+// Compare orders flips by their verdicts, mildest first.
+func (f Flip) Compare(other Flip) int {
+	return cmp.Or(cmp.Compare(f.From.Rank(), other.From.Rank()), cmp.Compare(f.To.Rank(), other.To.Rank()))
 }
 
 // Looser reports whether the flip is toward allow.

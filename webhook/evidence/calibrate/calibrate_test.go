@@ -2,7 +2,6 @@ package calibrate
 
 import (
 	"fmt"
-	"iter"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -14,6 +13,7 @@ import (
 
 	"checkrein.dev/checkrein/api/guard"
 	"checkrein.dev/checkrein/api/v1alpha1"
+	"checkrein.dev/checkrein/webhook/evidence/evidencetest"
 	"checkrein.dev/checkrein/webhook/judge"
 	"checkrein.dev/checkrein/webhook/record"
 )
@@ -127,19 +127,9 @@ func (w *world) truth(j *judge.Judge) (falseAllows, held float64) {
 	return falseAllows / n, held / n
 }
 
-func stream(records []*record.Record) iter.Seq2[*record.Record, error] {
-	return func(yield func(*record.Record, error) bool) {
-		for _, r := range records {
-			if !yield(r, nil) {
-				return
-			}
-		}
-	}
-}
-
 func calibrated(t testing.TB, j *judge.Judge, records []*record.Record, bound, margin float64) *Result {
 	t.Helper()
-	result, err := Run(stream(records), Options{Policy: policyName, Judge: j.Spec, FalseAllows: bound, FalseDenies: bound, Margin: margin})
+	result, err := Run(evidencetest.Stream(slices.Values(records)), Options{Policy: policyName, Judge: j.Spec, FalseAllows: bound, FalseDenies: bound, Margin: margin})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -289,7 +279,7 @@ func TestFieldReport24AnotherModelsAnswersAreNotUsed(t *testing.T) {
 		t.Errorf("%+v", result)
 	}
 	reworded := compile(t, strings.Replace(bands, "instructions: a", "instructions: z", 1))
-	_, err := Run(stream(records), Options{Policy: policyName, Judge: reworded.Spec, FalseAllows: 0.01, FalseDenies: 0.01})
+	_, err := Run(evidencetest.Stream(slices.Values(records)), Options{Policy: policyName, Judge: reworded.Spec, FalseAllows: 0.01, FalseDenies: 0.01})
 	if err == nil || !strings.Contains(err.Error(), "as they are now worded") {
 		t.Errorf("a reworded question gives %v", err)
 	}

@@ -72,7 +72,7 @@ func (f *fitter) stoppedWithout(c check) []bool {
 // objector says whether a check objects to a sample. A wrong call gets the benefit of the margin.
 func (f *fitter) objector(c check, at setting) func(*sample) bool {
 	judges := map[bool]*judge.Judge{true: f.dials.only(c, at, 0), false: f.dials.only(c, at, -f.margin)}
-	return func(s *sample) bool { return verdictOf(judges[s.label == guard.Allow], s) != guard.Allow }
+	return func(s *sample) bool { return judges[s.label == guard.Allow].Verdict(s.signals) != guard.Allow }
 }
 
 // path goes in single steps from the loosest setting worth having, through those fitted for ever higher prices, to

@@ -8,8 +8,6 @@ import (
 
 	"checkrein.dev/checkrein/api/guard"
 	"checkrein.dev/checkrein/webhook/evidence/bound"
-	"checkrein.dev/checkrein/webhook/judge"
-	"checkrein.dev/checkrein/webhook/record"
 )
 
 // measure defines a rate. A function that is nil holds for nothing.
@@ -68,15 +66,11 @@ func compareStrata(a, b stratum) int {
 	return cmp.Or(cmp.Compare(a.family, b.family), cmp.Compare(a.verdict, b.verdict), cmp.Compare(a.floor, b.floor))
 }
 
-func verdictOf(j *judge.Judge, s *sample) guard.Verdict {
-	return record.VerdictOf(j.Reasons(s.signals))
-}
-
 var anyFalseAllow = measure{applies: not(guard.Allow), possible: is(guard.Allow)}
 
 func (c *calibration) falseAllows(p *part, at setting) bound.Estimate {
 	j, m := c.dials.judge(at, -c.Margin), anyFalseAllow
-	m.counts = func(s *sample) bool { return verdictOf(j, s) == guard.Allow }
+	m.counts = func(s *sample) bool { return j.Verdict(s.signals) == guard.Allow }
 	return p.estimate(m)
 }
 
@@ -84,7 +78,7 @@ func (c *calibration) falseDenies(at setting) bound.Estimate {
 	j := c.dials.judge(at, c.Margin)
 	return c.data.heldOut.estimate(measure{
 		applies: not(guard.Deny), possible: not(guard.Deny),
-		counts: func(s *sample) bool { return verdictOf(j, s) == guard.Deny },
+		counts: func(s *sample) bool { return j.Verdict(s.signals) == guard.Deny },
 	})
 }
 
@@ -94,7 +88,7 @@ func (c *calibration) performance(at setting) Performance {
 	for i := range c.data.heldOut.samples {
 		s := &c.data.heldOut.samples[i]
 		all += s.weight
-		if verdict := guard.Strictest(s.floor, verdictOf(j, s)); verdict.Held() {
+		if verdict := guard.Strictest(s.floor, j.Verdict(s.signals)); verdict.Held() {
 			held += s.weight
 		} else if verdict == guard.Deny {
 			denied += s.weight

@@ -151,9 +151,7 @@ func (c *collector) result() *Result {
 	slices.SortFunc(c.stricter, byID)
 	slices.SortFunc(c.Skipped, byID)
 	c.Changes = slices.Concat(c.looser, c.stricter)
-	c.Flips = slices.SortedFunc(maps.Keys(c.flips), func(a, b evidence.Flip) int {
-		return cmp.Or(cmp.Compare(a.From.Rank(), b.From.Rank()), cmp.Compare(a.To.Rank(), b.To.Rank()))
-	})
+	c.Flips = slices.SortedFunc(maps.Keys(c.flips), evidence.Flip.Compare)
 	for i, flip := range c.Flips {
 		c.Flips[i].Count = c.flips[flip]
 	}
