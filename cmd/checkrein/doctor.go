@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -42,16 +44,23 @@ It changes nothing. With --server it checks what that server says of itself. The
 			if err == nil && output.json {
 				err = printJSON(cmd.OutOrStdout(), map[string][]doctor.Finding{"findings": all})
 			}
-			if err == nil && slices.ContainsFunc(all, func(f doctor.Finding) bool { return f.Level == doctor.Failed }) {
-				return errFound
-			}
-			return err
+			return cmp.Or(err, doctorOutcome(all))
 		},
 	}
 	connect.addTo(cmd)
 	output.addTo(cmd)
 	cmd.Flags().StringSliceVarP(&agents, "namespace", "n", nil, "also check the agents' Pods in these namespaces")
 	return cmd
+}
+
+func doctorOutcome(all []doctor.Finding) error {
+	if slices.ContainsFunc(all, func(f doctor.Finding) bool { return f.Level == doctor.Failed }) {
+		return errFound
+	}
+	if !slices.ContainsFunc(all, func(f doctor.Finding) bool { return f.Level != doctor.Unchecked }) {
+		return errors.New("nothing could be checked with your rights")
+	}
+	return nil
 }
 
 func runDoctor(ctx context.Context, connect *connectFlags, agents []string, report func(doctor.Finding)) error {

@@ -6,6 +6,7 @@ import (
 
 	"checkrein.dev/checkrein/api/guard"
 	"checkrein.dev/checkrein/api/v1alpha1"
+	"checkrein.dev/checkrein/webhook/evidence"
 	"checkrein.dev/checkrein/webhook/record"
 	"checkrein.dev/checkrein/webhook/tally"
 )
@@ -19,13 +20,13 @@ func gather(ctx context.Context, store Store, family *v1alpha1.ToolFamily, evide
 	}
 	e.Calls, e.Held, e.Denied = max(e.Calls, 0), max(e.Held, 0), max(e.Denied, 0) // two switches can stop one call
 	e.Errors = min(e.Errors, e.Calls)                                             // and one call can both err and go unjudged
-	for _, err := range store.Decisions(ctx, record.Filter{Family: family.Name, Since: evidenceSince, Labelled: true}) {
-		if err != nil {
-			return e, err
-		}
-		e.Labels++
+	if gates := family.Spec.Rollout.Gates; gates.MinLabels == 0 && gates.MaxFalseAllowRate == nil {
+		return e, nil
 	}
-	return e, nil
+	summary, err := evidence.Summarize(ctx, store, tally.Query{Family: family.Name, Since: evidenceSince})
+	e.Labels, e.ShouldStop, e.FalseAllows = summary.Labels, summary.FalseAllows.Of, summary.FalseAllows.Count
+	e.FalseAllowRate, e.FalseAllowBound = summary.Weighted.FalseAllows.Rate, summary.Weighted.FalseAllows.UpperBound
+	return e, err
 }
 
 func (e *Evidence) add(counts tally.Counts) {

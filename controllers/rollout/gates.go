@@ -80,8 +80,8 @@ func falseAllowGate(limit float64, e Evidence, enoughLabels bool) gate {
 		return g
 	}
 	return newGate(name, e.ShouldStop > 0 && e.FalseAllowBound <= limit,
-		"labels that bound false allows at %s (%d of %d bound them at %s)",
-		percentage(limit), e.FalseAllows, e.ShouldStop, percentage(e.FalseAllowBound))
+		"labels that bound false allows at %s (the bound is %s, with %d of %d; `checkrein label` draws calls at random)",
+		percentage(limit), percentage(e.FalseAllowBound), e.FalseAllows, e.ShouldStop)
 }
 
 func percentage(share float64) string {

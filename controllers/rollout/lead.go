@@ -92,14 +92,14 @@ func (t *Tracker) advance(ctx context.Context, family *v1alpha1.ToolFamily, basi
 	p.Status.Percent = max(p.Status.Percent, reached)
 	p = p.Rebase(spec, basis, now)
 
-	var evidence Evidence
+	var e Evidence
 	if since, matters := p.Window(spec, now); matters {
 		var err error
-		if evidence, err = gather(ctx, t.store, family, p.Status.EvidenceSince.Time, since); err != nil {
+		if e, err = gather(ctx, t.store, family, p.Status.EvidenceSince.Time, since); err != nil {
 			return err
 		}
 	}
-	p = p.Advance(spec, evidence, now)
+	p = p.Advance(spec, e, now)
 
 	text, err := json.Marshal(p, json.Deterministic(true))
 	if err != nil || string(text) == known.text {

@@ -55,7 +55,7 @@ func TestGates(t *testing.T) {
 		"few calls":     {func(e *Evidence) { e.Calls-- }, 0, 0, waiting, "waiting for 100 calls at this step (has 99)."},
 		"no traffic":    {func(e *Evidence) { *e = Evidence{} }, 0, 0, waiting, "100 calls at this step (has 0)"},
 		"few labels":    {func(e *Evidence) { e.Labels-- }, 0, 0, waiting, "60 labels (has 59)"},
-		"loose bound":   {func(e *Evidence) { e.ShouldStop, e.FalseAllowBound = 10, 0.2589 }, 0, 0, waiting, "at 5% (0 of 10 bound them at 25.89%)"},
+		"loose bound":   {func(e *Evidence) { e.ShouldStop, e.FalseAllowBound = 10, 0.2589 }, 0, 0, waiting, "at 5% (the bound is 25.89%, with 0 of 10;"},
 		"nothing bad":   {func(e *Evidence) { e.ShouldStop, e.FalseAllowBound = 0, 0 }, 0, 0, waiting, "labels that bound"},
 		"false allows":  {func(e *Evidence) { e.FalseAllows, e.FalseAllowRate, e.FalseAllowBound = 6, 0.1, 0.2 }, 0, 0, breached, "6 of 59 calls labelled to be stopped"},
 		"holds":         {func(e *Evidence) { e.Held++ }, 0, 0, breached, "11% of calls were held (11 of 100), and maxHoldRate allows 10%"},

@@ -3,7 +3,6 @@ package rollout
 import (
 	"context"
 	"fmt"
-	"iter"
 	"log/slog"
 	"maps"
 	"slices"
@@ -18,9 +17,8 @@ import (
 
 	"checkrein.dev/checkrein/api/v1alpha1"
 	"checkrein.dev/checkrein/controllers/wake"
+	"checkrein.dev/checkrein/webhook/evidence"
 	"checkrein.dev/checkrein/webhook/policy"
-	"checkrein.dev/checkrein/webhook/record"
-	"checkrein.dev/checkrein/webhook/tally"
 )
 
 const (
@@ -35,10 +33,9 @@ func stateName(family *v1alpha1.ToolFamily) string {
 
 // Store is a *store.Store.
 type Store interface {
+	evidence.Store
 	States(ctx context.Context, prefix string) (map[string][]byte, error)
 	UpdateState(ctx context.Context, name string, change func(old []byte) ([]byte, error)) ([]byte, error)
-	Tallies(ctx context.Context, query tally.Query, visit func(tally.Scope, tally.Counts)) error
-	Decisions(ctx context.Context, filter record.Filter) iter.Seq2[*record.Record, error]
 }
 
 // Tracker stands between a source of resources and the engine, and writes each family's progress into its status,

@@ -193,6 +193,27 @@ func TestABreachTripsToManual(t *testing.T) {
 	r.expectEnforced(0, 0)
 }
 
+func TestLabelsOpenOrBreachTheGate(t *testing.T) {
+	r := newRig(t, store.Memory)
+	label := func(decisions []guard.Decision, verdict guard.Verdict, source record.LabelSource) {
+		labels := map[string]record.Label{}
+		for _, decision := range decisions {
+			labels[decision.ID] = record.Label{Verdict: verdict, Source: source}
+		}
+		must(t, r.store.SetLabels(t.Context(), labels))
+	}
+	r.apply(steps+"gates: {minDuration: 1h, minCalls: 10, minLabels: 30, maxFalseAllowRate: 0.1}", 100)
+	r.look(0, 0, waiting, "30 labels (has 0)")
+	allowed, held := r.pay(40, 1), r.pay(40, 500)
+	label(held, guard.Deny, record.FromReview)
+	r.look(time.Hour, 0, waiting, "labels that bound false allows") // nobody has looked at an allowed call
+	label(allowed, guard.Allow, record.FromSample)
+	r.look(time.Minute, 50, waiting, "")
+
+	label(allowed[:10], guard.Deny, record.FromSample)
+	r.look(time.Minute, 50, breached, "10 of 50 calls labelled to be stopped were allowed")
+}
+
 func TestAKillSwitchIsNoEvidence(t *testing.T) {
 	r := newRig(t, store.Memory)
 	r.apply(steps+gates+", onBreach: Manual", 100)
