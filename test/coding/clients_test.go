@@ -1,0 +1,97 @@
+//go:build clients
+
+package coding_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"checkrein.dev/checkrein/test/fakemodel"
+)
+
+func forEachAgent(t *testing.T, test func(*testing.T, agent)) {
+	for _, a := range []agent{claudeCode, codex, gemini} {
+		t.Run(a.name, func(t *testing.T) { test(t, a) })
+	}
+}
+
+// expect waits for the agent to end, and checks its nth call: whether it wrote a file, and what the model was told.
+func (r *run) expect(t *testing.T, n int, file string, written bool, told string) {
+	t.Helper()
+	<-r.ended
+	if _, err := os.Stat(filepath.Join(r.project, file)); written != (err == nil) {
+		t.Errorf("%s: written is %v", file, err == nil)
+	}
+	if results := r.model.Results(); len(results) <= n || !strings.Contains(results[n].Text, told) {
+		t.Errorf("%s: the model was not told %q", file, told)
+	}
+}
+
+func (r *run) approveNextHold(t *testing.T, s server, file string) {
+	t.Helper()
+	for {
+		if holds := s.pending(t); len(holds) > 0 {
+			if _, err := os.Stat(filepath.Join(r.project, file)); err == nil {
+				t.Errorf("%s was written before it was approved", file)
+			}
+			s.operator(t, "approvals", "approve", holds[0])
+			return
+		}
+		select {
+		case <-r.ended:
+			t.Fatal("the agent ended with no call held")
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
+}
+
+func TestRealAgentsObeyVerdicts(t *testing.T) {
+	forEachAgent(t, func(t *testing.T, a agent) {
+		s := serve(t, "testdata/by-file-name.yaml")
+		r := a.start(t, printSettings(t, a.name, s.agents),
+			a.shell(t, "touch denied"), a.shell(t, "echo some output | tee allowed"),
+			a.shell(t, "touch informed"), a.shell(t, "touch reviewed"))
+		r.approveNextHold(t, s, "reviewed")
+		r.expect(t, 0, "denied", false, "not that file")
+		r.expect(t, 1, "allowed", true, "some output")
+		r.expect(t, 2, "informed", false, "the hook sent the prompt and the output")
+		r.expect(t, 3, "reviewed", true, "")
+	})
+}
+
+func TestRealAgentsWithNoUserDoNotRunWhatNeedsConsent(t *testing.T) {
+	forEachAgent(t, func(t *testing.T, a agent) {
+		s := serve(t, "testdata/by-file-name.yaml")
+		r := a.start(t, printSettings(t, a.name, s.agents, "--wait", "5s"), a.shell(t, "touch confirmed"))
+		r.expect(t, 0, "confirmed", false, "the user must agree")
+	})
+}
+
+func TestRealAgentsFileToolsAreGuarded(t *testing.T) {
+	forEachAgent(t, func(t *testing.T, a agent) {
+		file := marshal(t, map[string]string{"file_path": ".env", "content": "A=1"})
+		call := map[string]fakemodel.Call{
+			"claude-code": {Tool: "Write", Args: file},
+			"gemini":      {Tool: "write_file", Args: file},
+			"codex":       {Tool: "apply_patch", Args: marshal(t, "*** Begin Patch\n*** Add File: .env\n+A=1\n*** End Patch")},
+		}[a.name]
+		r := a.start(t, printSettings(t, a.name, serve(t).agents, "--on-confirm", "wait", "--wait", "5s"), call)
+		r.expect(t, 0, ".env", false, "may hold secrets")
+	})
+}
+
+func TestFieldReport15RealAgentsRunNothingWithoutTheGuard(t *testing.T) {
+	down := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	defer down.Close()
+	forEachAgent(t, func(t *testing.T, a agent) {
+		call := a.shell(t, "touch allowed")
+		a.start(t, printSettings(t, a.name, down.URL), call).expect(t, 0, "allowed", false, "unreachable")
+		a.start(t, settingsOfAMissingHook(t, a.name), call).expect(t, 0, "allowed", false, "did not pass this call")
+		a.start(t, printSettings(t, a.name, down.URL, "--on-unreachable", "pass"), call).expect(t, 0, "allowed", true, "")
+	})
+}
