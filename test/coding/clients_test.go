@@ -68,20 +68,27 @@ func TestRealAgentsWithNoUserDoNotRunWhatNeedsConsent(t *testing.T) {
 	forEachAgent(t, func(t *testing.T, a agent) {
 		s := serve(t, "testdata/by-file-name.yaml")
 		r := a.start(t, printSettings(t, a.name, s.agents, "--wait", "5s"), a.shell(t, "touch confirmed"))
-		r.expect(t, 0, "confirmed", false, "the user must agree")
+		if a.name != "gemini" {
+			r.expect(t, 0, "confirmed", false, "the user must agree")
+			return
+		}
+		<-r.ended // with nobody to ask, Gemini CLI shows the question and exits
+		if _, err := os.Stat(filepath.Join(r.project, "confirmed")); err == nil || !strings.Contains(string(r.log), "the user must agree") {
+			t.Error("the call was not put to the user")
+		}
 	})
 }
 
 func TestRealAgentsFileToolsAreGuarded(t *testing.T) {
 	forEachAgent(t, func(t *testing.T, a agent) {
-		file := marshal(t, map[string]string{"file_path": ".env", "content": "A=1"})
+		file := marshal(t, map[string]string{"file_path": "server.key", "content": "A=1"})
 		call := map[string]fakemodel.Call{
 			"claude-code": {Tool: "Write", Args: file},
 			"gemini":      {Tool: "write_file", Args: file},
-			"codex":       {Tool: "apply_patch", Args: marshal(t, "*** Begin Patch\n*** Add File: .env\n+A=1\n*** End Patch")},
+			"codex":       {Tool: "apply_patch", Args: marshal(t, "*** Begin Patch\n*** Add File: server.key\n+A=1\n*** End Patch")},
 		}[a.name]
 		r := a.start(t, printSettings(t, a.name, serve(t).agents, "--on-confirm", "wait", "--wait", "5s"), call)
-		r.expect(t, 0, ".env", false, "may hold secrets")
+		r.expect(t, 0, "server.key", false, "may hold secrets")
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -138,7 +139,8 @@ func printSettings(t *testing.T, client, url string, flags ...string) string {
 
 func settingsOfAMissingHook(t *testing.T, client string) string {
 	t.Helper()
-	return strings.ReplaceAll(printSettings(t, client, ""), "/checkrein-agent", "/no-such-program")
+	// Only for calls: Gemini CLI would otherwise stop at the prompt.
+	return regexp.MustCompile(`/checkrein-agent(.*exit 2)`).ReplaceAllString(printSettings(t, client, ""), "/no-such-program$1")
 }
 
 // BenchmarkHookCall compares one run of the hook with one run of curl that posts the same call.
