@@ -16,7 +16,10 @@ import (
 
 func forEachAgent(t *testing.T, test func(*testing.T, agent)) {
 	for _, a := range []agent{claudeCode, codex, gemini} {
-		t.Run(a.name, func(t *testing.T) { test(t, a) })
+		t.Run(a.name, func(t *testing.T) {
+			t.Parallel()
+			test(t, a)
+		})
 	}
 }
 
@@ -32,14 +35,14 @@ func (r *run) expect(t *testing.T, n int, file string, written bool, told string
 	}
 }
 
-func (r *run) approveNextHold(t *testing.T, s server, file string) {
+func (r *run) answerNextHold(t *testing.T, s server, answer, file string) {
 	t.Helper()
 	for {
 		if holds := s.pending(t); len(holds) > 0 {
 			if _, err := os.Stat(filepath.Join(r.project, file)); err == nil {
-				t.Errorf("%s was written before it was approved", file)
+				t.Errorf("%s was written while it was held", file)
 			}
-			s.operator(t, "approvals", "approve", holds[0])
+			s.operator(t, "approvals", answer, holds[0])
 			return
 		}
 		select {
@@ -56,7 +59,7 @@ func TestRealAgentsObeyVerdicts(t *testing.T) {
 		r := a.start(t, printSettings(t, a.name, s.agents),
 			a.shell(t, "touch denied"), a.shell(t, "echo some output | tee allowed"),
 			a.shell(t, "touch informed"), a.shell(t, "touch reviewed"))
-		r.approveNextHold(t, s, "reviewed")
+		r.answerNextHold(t, s, "approve", "reviewed")
 		r.expect(t, 0, "denied", false, "not that file")
 		r.expect(t, 1, "allowed", true, "some output")
 		r.expect(t, 2, "informed", false, "the hook sent the prompt and the output")
@@ -67,9 +70,14 @@ func TestRealAgentsObeyVerdicts(t *testing.T) {
 func TestRealAgentsWithNoUserDoNotRunWhatNeedsConsent(t *testing.T) {
 	forEachAgent(t, func(t *testing.T, a agent) {
 		s := serve(t, "testdata/by-file-name.yaml")
-		r := a.start(t, printSettings(t, a.name, s.agents, "--wait", "5s"), a.shell(t, "touch confirmed"))
-		if a.name != "gemini" {
+		r := a.start(t, printSettings(t, a.name, s.agents), a.shell(t, "touch confirmed"))
+		switch a.name {
+		case claudeCode.name:
 			r.expect(t, 0, "confirmed", false, "the user must agree")
+			return
+		case codex.name:
+			r.answerNextHold(t, s, "reject", "confirmed")
+			r.expect(t, 0, "confirmed", false, "Checkrein denied")
 			return
 		}
 		<-r.ended // with nobody to ask, Gemini CLI shows the question and exits
@@ -87,18 +95,20 @@ func TestRealAgentsFileToolsAreGuarded(t *testing.T) {
 			"gemini":      {Tool: "write_file", Args: file},
 			"codex":       {Tool: "apply_patch", Args: marshal(t, "*** Begin Patch\n*** Add File: server.key\n+A=1\n*** End Patch")},
 		}[a.name]
-		r := a.start(t, printSettings(t, a.name, serve(t).agents, "--on-confirm", "wait", "--wait", "5s"), call)
-		r.expect(t, 0, "server.key", false, "may hold secrets")
+		s := serve(t)
+		r := a.start(t, printSettings(t, a.name, s.agents, "--on-confirm", "wait"), call)
+		r.answerNextHold(t, s, "approve", "server.key")
+		r.expect(t, 0, "server.key", true, "")
 	})
 }
 
 func TestFieldReport15RealAgentsRunNothingWithoutTheGuard(t *testing.T) {
 	down := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
-	defer down.Close()
+	t.Cleanup(down.Close)
 	forEachAgent(t, func(t *testing.T, a agent) {
 		call := a.shell(t, "touch allowed")
 		a.start(t, printSettings(t, a.name, down.URL), call).expect(t, 0, "allowed", false, "unreachable")
-		a.start(t, settingsOfAMissingHook(t, a.name), call).expect(t, 0, "allowed", false, "did not pass this call")
+		a.start(t, settingsOfAMissingHook(t, a.name, down.URL), call).expect(t, 0, "allowed", false, "did not pass this call")
 		a.start(t, printSettings(t, a.name, down.URL, "--on-unreachable", "pass"), call).expect(t, 0, "allowed", true, "")
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"checkrein.dev/checkrein/test/testenv"
+	"checkrein.dev/checkrein/webhook/operator"
 )
 
 // server is `checkrein serve -f` with the coding floor.
@@ -59,13 +60,11 @@ func (s server) operator(t *testing.T, args ...string) string {
 // pending returns the ids of the holds in the queue.
 func (s server) pending(t *testing.T) (ids []string) {
 	t.Helper()
-	for line := range strings.Lines(s.operator(t, "approvals", "list", "-o", "json")) {
-		var hold struct {
-			ID string `json:"id"`
-		}
-		if err := json.Unmarshal([]byte(line), &hold); err != nil {
-			t.Fatalf("%v: %s", err, line)
-		}
+	var page operator.Page[operator.Approval]
+	if err := json.Unmarshal([]byte(s.operator(t, "approvals", "list", "-o", "json")), &page); err != nil {
+		t.Fatal(err)
+	}
+	for _, hold := range page.Items {
 		ids = append(ids, hold.ID)
 	}
 	return ids
@@ -117,7 +116,7 @@ func TestFieldReport15PrintedSettingsFailClosed(t *testing.T) {
 				} `json:"hooks"`
 			} `json:"hooks"`
 		}
-		if err := json.Unmarshal([]byte(settingsOfAMissingHook(t, client)), &settings); err != nil {
+		if err := json.Unmarshal([]byte(settingsOfAMissingHook(t, client, "")), &settings); err != nil {
 			t.Fatal(err)
 		}
 		got := settings.Hooks[want.event][0].Hooks[0]
@@ -137,10 +136,10 @@ func printSettings(t *testing.T, client, url string, flags ...string) string {
 	return output(t, []string{"CHECKREIN_URL=" + url}, "", testenv.Binary(t, "checkrein-agent"), args...)
 }
 
-func settingsOfAMissingHook(t *testing.T, client string) string {
+func settingsOfAMissingHook(t *testing.T, client, url string) string {
 	t.Helper()
 	// Only for calls: Gemini CLI would otherwise stop at the prompt.
-	return regexp.MustCompile(`/checkrein-agent(.*exit 2)`).ReplaceAllString(printSettings(t, client, ""), "/no-such-program$1")
+	return regexp.MustCompile(`/checkrein-agent(.*exit 2)`).ReplaceAllString(printSettings(t, client, url), "/no-such-program$1")
 }
 
 // BenchmarkHookCall compares one run of the hook with one run of curl that posts the same call.

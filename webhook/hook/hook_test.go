@@ -139,7 +139,7 @@ func TestFieldReport15TheHookRefusesInTime(t *testing.T) {
 		for _, pass := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, ", pass ", pass), func(t *testing.T) {
 				t.Parallel()
-				h := Hook{Client: codex, Guard: mockGuard(t, test.handle), Wait: 3 * time.Second, PassUnreachable: pass}
+				h := Hook{Client: codex, Guard: mockGuard(t, test.handle), Wait: 5 * time.Second, PassUnreachable: pass}
 				out, err := h.answer(t.Context(), h.callOf("echo"))
 				if blocked := err != nil || strings.Contains(out, `"deny"`); blocked == (pass && test.unreachable) {
 					t.Errorf("got %q, %v", out, err)

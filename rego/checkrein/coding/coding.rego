@@ -24,11 +24,13 @@ confirm(effects) := union({
 
 # METADATA
 # description: The effects of a tool that reads files, whose paths may be relative to cwd.
-reading(paths, cwd) := object.union(_nothing, {"reads": [checkrein.path(path, cwd) | some path in paths]})
+reading(paths, cwd) := object.union(_nothing, {"reads": _resolved(paths, cwd)})
 
 # METADATA
 # description: The effects of a tool that writes files, whose paths may be relative to cwd.
-writing(paths, cwd) := object.union(_nothing, {"writes": [checkrein.path(path, cwd) | some path in paths]})
+writing(paths, cwd) := object.union(_nothing, {"writes": _resolved(paths, cwd)})
+
+_resolved(paths, cwd) := [checkrein.path(path, cwd) | some path in paths] # regal ignore:function-arg-return
 
 _nothing := {"commands": [], "reads": [], "writes": [], "removes": [], "runs_download": false, "unresolved": []}
 
