@@ -209,7 +209,7 @@ func TestEveryPageFitsItsScreen(t *testing.T) {
 		}
 		b.do(chromedp.Navigate(base + page[1]))
 		for _, width := range []int64{1200, 980, 375} {
-			b.do(chromedp.EmulateViewport(width, 700))
+			b.do(chromedp.EmulateViewport(width, 700, chromedp.EmulateScale(1.5)))
 			b.until(fmt.Sprintf("innerWidth === %d && document.documentElement.scrollWidth <= innerWidth", width))
 			if *screenshots != "" {
 				b.save(fmt.Sprintf("%s-%d", page[0], width))
