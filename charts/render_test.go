@@ -1,6 +1,7 @@
 package charts_test
 
 import (
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +13,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/pod-security-admission/api"
 	"k8s.io/pod-security-admission/policy"
+
+	"checkrein.dev/checkrein/test/testenv"
 )
 
 func TestFieldReport6RendersAreIdentical(t *testing.T) {
@@ -130,6 +133,16 @@ func TestBadValuesAreNamed(t *testing.T) {
 	} {
 		if output, err := tryRender(t, flag); err == nil || !strings.Contains(output, want) {
 			t.Errorf("%s: got %v, %.300s; want a refusal with %q", flag, err, output, want)
+		}
+	}
+}
+
+func TestTheServerKnowsEveryFlag(t *testing.T) {
+	for name, flags := range variants {
+		args := deployment(t, flags...).Spec.Template.Spec.Containers[0].Args
+		// Flags are parsed before help is given.
+		if output, err := exec.CommandContext(t.Context(), testenv.Binary(t, "checkrein"), append(args, "--help")...).CombinedOutput(); err != nil {
+			t.Errorf("%s: %s", name, output)
 		}
 	}
 }
