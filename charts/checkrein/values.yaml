@@ -39,7 +39,7 @@ jev:
   key: api-key
   # Another route to Jev, such as OpenRouter's or your own.
   baseURL: ""
-  # Requests a second for the whole installation, shared out among the replicas. 0 is the server's default for each.
+  # Requests a second for all replicas together. 0 is the server's default.
   rate: 0
 
 approvals:

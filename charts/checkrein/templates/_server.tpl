@@ -25,7 +25,7 @@
 - --notify-args
 {{- end }}
 {{- with .Values.jev.rate }}
-- --jev-rate={{ divf . (max $.Values.replicas 1) }}
+- --jev-rate={{ . }}
 {{- end }}
 {{- with .Values.console.url }}
 - {{ printf "--console-url=%s" . | quote }}
