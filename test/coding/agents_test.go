@@ -108,8 +108,9 @@ func (a agent) start(t *testing.T, hooks string, calls ...fakemodel.Call) *run {
 	command := exec.CommandContext(ctx, words[0], words[1:]...)
 	command.Dir, command.WaitDelay = r.project, time.Second
 	// The model is also the proxy, and refuses whatever the agent would send elsewhere.
-	command.Env = append(env, "HOME="+home, "TMPDIR="+t.TempDir(), "PATH=/usr/bin:/bin", "SHELL=/bin/bash",
+	env = append(env, "HOME="+home, "TMPDIR="+t.TempDir(), "PATH=/usr/bin:/bin", "SHELL=/bin/bash",
 		"HTTPS_PROXY="+model.URL, "HTTP_PROXY="+model.URL, "NO_PROXY=127.0.0.1")
+	command.Env = env
 	go func() {
 		defer close(r.ended)
 		defer cancel()

@@ -68,7 +68,7 @@ func TestEachClientGetsItsOwnDialect(t *testing.T) {
 			if diff := cmp.Diff(test.want, h.mustAnswer(t, "\ufeff"+h.callOf(test.tool)+"\r\n")); diff != "" {
 				t.Error(diff)
 			}
-			if records := g.Records(t); len(records) != 1 || !strings.Contains(fmt.Sprintf("%s", records[0].Args), "9007199254740993") {
+			if records := g.Records(t); len(records) != 1 || !strings.Contains(string(records[0].Args), "9007199254740993") {
 				t.Errorf("the guard did not get the exact arguments once: %+v", records)
 			}
 		})

@@ -103,7 +103,7 @@ func (a *analyzer) checkProgram(word value, c *call) {
 	switch {
 	case word.downloaded:
 		a.RunsDownload = true
-	case word.splits || strings.Contains(c.name, unknown) || word.glob && hasWildcard(c.name) && !strings.HasPrefix("[[", c.name):
+	case word.splits || strings.Contains(c.name, unknown) || word.glob && hasWildcard(c.name) && c.name != "[":
 		a.unresolved("the name of a program is known only at run time")
 	case strings.Contains(word.text, "/"):
 		content, ok := a.files[a.path(word)]

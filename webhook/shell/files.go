@@ -136,6 +136,9 @@ func transfer(a *analyzer, c *call) value {
 	if c.name == "mv" || c.name == "ln" { // a link is another way to write to its source
 		a.writes(sources...)
 	}
+	if c.name == "mv" && target.text == "/dev/null" {
+		a.removes(sources...)
+	}
 	if c.has("--delete") && !c.has("--dry-run") {
 		a.removes(target)
 	}
@@ -143,7 +146,11 @@ func transfer(a *analyzer, c *call) value {
 		a.spend(len(target.text))
 		inside := source.with(path.Join(target.text, path.Base(source.text)))
 		a.writes(inside)
-		if content, ok := a.stored(source); ok {
+		content, ok := a.stored(source)
+		if !ok && strings.HasSuffix(path.Dir(source.text), "bin") { // a program under a new name
+			content, ok = value{text: quote([]value{source}).text + ` "$@"`}, true
+		}
+		if ok {
 			a.store(a.path(target), content, false)
 			a.store(a.path(inside), content, false)
 		}

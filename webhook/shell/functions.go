@@ -34,8 +34,9 @@ func (a *analyzer) callFunction(f *function, args []value) value {
 
 // uncalledFunctions walks the functions that the script only declares, since the shell may outlive the script.
 func (a *analyzer) uncalledFunctions() {
-	for i := 0; i < len(a.declared); i++ { // the list grows when one function declares another
-		if f := a.declared[i]; !f.called {
+	for len(a.declared) > 0 { // the list grows when one function declares another
+		f := a.declared[0]
+		if a.declared = a.declared[1:]; !f.called {
 			a.callFunction(f, unknownList)
 		}
 	}

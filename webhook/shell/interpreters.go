@@ -36,18 +36,34 @@ func foreignShell(a *analyzer, c *call) value {
 	return a.derived(c)
 }
 
-// plainCall matches a call that gives one literal to a shell, or deletes the tree that it names.
-var plainCall = regexp.MustCompile(`\b(system|popen|execSync|shell_exec|subprocess\.\w+|rmtree|rmSync|rm_rf)` +
-	`\s*\(?\s*(?:[\w.]*expanduser\()?(?:"([^"\n]*)"|'([^'\n]*)')\s*(?:[),;}]|$)`)
+const literalText = `(?:"[^"\n]*"|'[^'\n]*')`
+
+var (
+	// plainCall matches a call that runs a literal or a list of them, or opens or deletes the file that one names.
+	plainCall = regexp.MustCompile(`\b(system|popen|execSync|shell_exec|subprocess\.\w+|rmtree|rmSync|rm_rf|open|readFileSync)` +
+		`\s*\(?\s*(?:[\w.]*expanduser\()?(` + literalText + `|\[(?:\s*` + literalText + `\s*,?)+\s*\])\s*(?:[),;}]|$)`)
+	literals = regexp.MustCompile(literalText)
+	// computedCall matches awk's way to run something other than a literal.
+	computedCall = regexp.MustCompile(`\bsystem *\( *([^" ]|"[^"]*" *[^) ])`)
+)
 
 // plainCalls catches the one-liner that only wraps a command. Other languages are not parsed, so this is no guarantee.
 func (a *analyzer) plainCalls(c *call, program string) {
 	a.spend(len(program))
-	for _, match := range plainCall.FindAllStringSubmatch(program, MaxCommands) {
-		if literal := match[2] + match[3]; strings.HasPrefix(match[1], "rm") {
-			a.removes(value{text: expandHome(literal)})
-		} else {
-			a.spawn(c.name, value{text: literal}, nil, nil)
+	for _, match := range plainCall.FindAllStringSubmatch(program, -1) {
+		var words []value
+		for _, literal := range literals.FindAllString(match[2], -1) {
+			words = append(words, value{text: expandHome(literal[1 : len(literal)-1])})
+		}
+		switch function := match[1]; {
+		case function == "open" || function == "readFileSync":
+			a.reads(words...)
+		case strings.HasPrefix(function, "rm"):
+			a.removes(words...)
+		case match[2][0] == '[':
+			a.subshell(func() value { return a.run(words, nil) })
+		default:
+			a.spawn(c.name, words[0], nil, nil)
 		}
 	}
 }
@@ -55,6 +71,9 @@ func (a *analyzer) plainCalls(c *call, program string) {
 func awk(a *analyzer, c *call) value {
 	if len(c.operands) > 0 {
 		a.plainCalls(c, c.operands[0].text)
+		if computedCall.MatchString(c.operands[0].text) {
+			a.code(c.name, a.stdin.with(unknown))
+		}
 	}
 	return edit(a, c)
 }

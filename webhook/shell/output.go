@@ -106,8 +106,23 @@ func pwd(a *analyzer, _ *call) value { return value{text: resolve(".", a.cwd()) 
 
 func mktemp(*analyzer, *call) value { return value{text: "/tmp/tmp.XXXXXXXXXX\n"} }
 
-// locate follows which, as in $(which rm). Only a program's own name matters, so that stands for its path.
-func locate(a *analyzer, c *call) value { return a.join(c.operands, "\n") }
+// locate follows which, as in $(which rm). Only a program's own name matters, so any directory will do.
+func locate(a *analyzer, c *call) value {
+	names := a.join(c.operands, "\n/bin/")
+	return names.with("/bin/" + names.text)
+}
+
+// list follows ls where its output is a glob's, as in ls | xargs rm -r.
+func list(a *analyzer, c *call) value {
+	switch {
+	case strings.Trim(strings.Join(c.flags, ""), "-1aAd") != "":
+	case len(c.operands) == 0:
+		return value{"*\n", traits{glob: true}}
+	case len(c.operands) == 1 && c.operands[0].glob:
+		return c.operands[0].with(c.operands[0].text + "\n")
+	}
+	return a.derived(c)
+}
 
 // convertPath follows dirname, basename and realpath.
 func convertPath(a *analyzer, c *call) value {

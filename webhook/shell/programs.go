@@ -74,6 +74,9 @@ func defineWrappers() {
 	define("xargs", xargs, 0, `I|J= i|replace? a|arg-file< d|delimiter= 0|null n|max-args= P|max-procs= L= s|max-chars= E=
 		e|eof? l|max-lines? process-slot-var=`)
 	define("parallel", parallel, 0, "j|jobs= n|max-args= N= S|sshlogin=")
+	define("nix-shell", unfamiliar, anywhere, "run|command!")
+	define("npx", unfamiliar, 0, "c|call! p|package=")
+	define("tmux screen", multiplex, anywhere, "")
 	define("find gfind", find, 0, "")
 	define("git", git, 0, gitGlobalOptions)
 }
@@ -83,6 +86,7 @@ func defineShells() {
 	define("source .", source, 0, "")
 	define("eval", eval, 0, "")
 	define("at batch", schedule, anywhere, "f<")
+	define("crontab", crontab, anywhere, "u=")
 	define("pwsh powershell cmd", foreignShell, 0, "")
 	define("python pypy", interpret, 0, "c|eval= m|module= W= X=")
 	define("perl ruby", interpret, 0, "e|E|eval= I= r= M? m? i?")
@@ -101,6 +105,7 @@ func defineBuiltins() {
 	define("trap", trap, 0, "")
 	define("echo", echo, 0, "")
 	define("printf", printf, 0, "v=")
+	define("ls", list, anywhere, "")
 	define("pwd", pwd, 0, "")
 	define("mktemp", mktemp, anywhere, "")
 	define("which type", locate, anywhere, "")
@@ -108,7 +113,7 @@ func defineBuiltins() {
 	define("printenv", printenv, 0, "")
 	define(": true false sleep exit return break continue wait", func(*analyzer, *call) value { return value{} }, 0, "")
 	// These take text, or look at no more of a file than its name and size.
-	define("test [ ls tree stat du df file mkdir man help whatis whereis apropos tr seq expr date kill pgrep pkill",
+	define("test [ tree stat du df file mkdir man help whatis whereis apropos tr seq expr date kill pgrep pkill",
 		(*analyzer).derived, anywhere, "")
 }
 

@@ -121,3 +121,10 @@ func schedule(a *analyzer, c *call) value {
 	}
 	return a.spawnOnInput(c.name, nil, nil)
 }
+
+func crontab(a *analyzer, c *call) value {
+	if !c.has("-l") {
+		a.unresolved("crontab schedules commands for later")
+	}
+	return unknownValue
+}

@@ -69,6 +69,16 @@ func remoteShell(a *analyzer, c *call) value {
 	return value{unknown, traits{downloaded: output.downloaded}}
 }
 
+// multiplex follows tmux and screen, which take a command as one word among others.
+func multiplex(a *analyzer, c *call) value {
+	for _, operand := range c.operands {
+		if strings.Contains(operand.text, " ") {
+			a.spawn(c.name, operand, nil, nil)
+		}
+	}
+	return unfamiliar(a, c)
+}
+
 // switchUser follows su and its like, which start a shell unless an option gives them a command.
 func switchUser(a *analyzer, c *call) value {
 	switch {
