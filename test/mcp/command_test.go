@@ -3,7 +3,12 @@
 package mcp_test
 
 import (
+	"crypto/x509"
+	"encoding/pem"
+	"net/http"
+	"net/http/httptest"
 	"strings"
+	"syscall"
 	"testing"
 
 	"checkrein.dev/checkrein/test/testguard"
@@ -41,4 +46,36 @@ func TestAServerOnStdioIsNotToldOfTokens(t *testing.T) {
 	if err != nil || strings.Contains(string(output), "TOKEN") || !strings.Contains(string(output), "OWN=kept") {
 		t.Errorf("got %v and the environment %q", err, output)
 	}
+}
+
+func TestInFrontOverTLSAndStoppingWithAStreamOpen(t *testing.T) {
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	}))
+	t.Cleanup(upstream.Close)
+	donor := httptest.NewTLSServer(nil) // for its certificate, and a client that trusts it
+	defer donor.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
+	must(t, err)
+	pair := testguard.Write(t, "tls.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}))+
+		string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
+
+	proxy := testguard.Serve(t, testguard.Write(t, "shop.yaml", testguard.Shop)).
+		Agent(t, "mcp", "--front", "--listen", "127.0.0.1:0", "--upstream", upstream.URL, "--tls-cert-file", pair, "--tls-key-file", pair)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+testguard.Launch(t, proxy, `address=(\S+)\s`)[0]+"/mcp", nil)
+	must(t, err)
+	for token, want := range map[string]int{"": http.StatusUnauthorized, "any": http.StatusOK} {
+		request := request.Clone(t.Context())
+		request.Header.Set("Authorization", "Bearer "+token)
+		response, err := donor.Client().Do(request)
+		must(t, err)
+		defer response.Body.Close()
+		if response.StatusCode != want {
+			t.Errorf("with the token %q: got %s", token, response.Status)
+		}
+	}
+	must(t, proxy.Process.Signal(syscall.SIGTERM))
+	must(t, proxy.Wait()) // a stream that held up the stop would make it fail
 }
