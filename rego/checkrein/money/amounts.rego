@@ -25,6 +25,8 @@ _meanings := {
 	"¥": {"JPY", "CNY"}, "yen": {"JPY"}, "yuan": {"CNY"}, "₹": {"INR"}, "rupee": {"INR"}, "franc": {"CHF"},
 }
 
+_iso_codes := "usd|eur|gbp|jpy|cny|inr|chf|cad|aud|nzd|sgd|hkd|mxn|brl|sek|nok|dkk|pln"
+
 _codes(currency) := object.get(_meanings, trim_suffix(currency, "s"), {upper(currency)})
 
 _powers := {"": 0, "k": 3, "thousand": 3, "m": 6, "million": 6, "bn": 9, "billion": 9}
@@ -32,7 +34,7 @@ _powers := {"": 0, "k": 3, "thousand": 3, "m": 6, "million": 6, "bn": 9, "billio
 # A word for a currency only ever follows its number. A sign or a code can stand on either side.
 _pattern := strings.replace_n(
 	{
-		"CODE": `(?:usd|eur|gbp|jpy|cny|inr|chf|cad|aud|nzd|sgd|hkd|mxn|brl|sek|nok|dkk|pln)`,
+		"CODE": $"(?:{_iso_codes})",
 		"SIGN": `\b(?:us|ca|au|nz|[acr])\$|[$€£¥₹]`,
 		"WORD": `(?:(?:us |canadian |australian )?dollar|buck|euro|pound|rupee|franc|cent)s?|quid|pence|yen|yuan`,
 		"FIGURES": `(?:\d{1,3}(?: \d{3})+,\d\d\b|\d+(?:[.,'’\x{a0}\x{202f}]\d+)*|\B\.\d+)`,
@@ -47,9 +49,18 @@ _pattern := strings.replace_n(
 )
 
 _mentions(text) := [mention |
-	some match in regex.find_all_string_submatch_n(_pattern, lower(_joined(text)), -1)
+	some match in regex.find_all_string_submatch_n(_pattern, _relevant(lower(_joined(text))), -1)
 	mention := _mention(match)
 ]
+
+# The pattern is slow, so of a long text it gets only the sentences that could name a currency.
+_relevant(text) := text if {
+	count(text) < 200
+} else := relevant if {
+	names := array.concat(split(_iso_codes, "|"), [name | some name, _ in _meanings])
+	marked := split(strings.replace_n({name: "$" | some name in names}, text), ". ")
+	relevant := concat("\n", [sentence | some i, sentence in split(text, ". "); contains(marked[i], "$")])
+}
 
 _joined(text) := text if is_string(text)
 
@@ -81,7 +92,10 @@ _with_cents(amount, "") := amount
 
 _with_cents(amount, cents) := major(minor(amount) + _read(cents, "", "before")) if cents != ""
 
-_read(number, currency, side) := amount if {
+_read(number, currency, side) := to_number(number) if {
+	regex.match(`^[1-9]\d{0,14}(\.\d?[1-9])?$`, number)
+	_places(currency) == 0
+} else := amount if {
 	count(number) <= 30
 	[[_, figures, scale]] := regex.find_all_string_submatch_n(`^(.*\d) ?([a-z]*)$`, number, 1)
 	power := _powers[scale] + _places(currency)

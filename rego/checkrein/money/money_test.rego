@@ -57,6 +57,13 @@ test_doubt_gives_the_smaller_reading[text] if {
 
 test_messages_do_not_run_together if money.amounts(["order 680", "$", "it was $68"]) == {68}
 
+test_a_long_text_loses_no_amount if {
+	filler := "My order came late on Monday, and nobody has answered any of my three letters about it. "
+	text := concat(filler, ["$5. ", "Six quid. ", "7 PLN. ", "8,50 €. ", "9¢"])
+
+	money.amounts(text) == {5, 6, 7, 8.5, 0.09}
+}
+
 test_amounts_in if {
 	text := "$5, 6 euros, 7000 yen, $8 CAD, USD 9"
 
