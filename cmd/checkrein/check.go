@@ -43,7 +43,7 @@ found through TYPESAFE_API_KEY and TYPESAFE_BASE_URL. The exit status is 0 whate
 		Example: `  checkrein check -f policies/
   echo '{"tool": "issue_refund", "args": {"amount": 680}}' | checkrein check -f policies/ -`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return flags.run(cmd, args) },
+		RunE: flags.run,
 	}
 	flags.policies.addTo(cmd)
 	flags.caller.addTo(cmd)

@@ -54,7 +54,7 @@ func (f *serveFlags) addTo(cmd *cobra.Command) {
 	flags.IntVar(&f.maxPending, "max-pending", store.DefaultMaxPending, "most pending holds in one namespace")
 	flags.Float64Var(&f.jevRate, "jev-rate", 20, "requests a second that all replicas together may send to Jev")
 	flags.DurationVar(&f.receiptRotation, "receipt-rotation", 24*time.Hour, "how long one key signs receipts")
-	flags.StringVar(&f.consoleURL, "console-url", "", "address at which people reach the console, for links in notifications")
+	flags.StringVar(&f.consoleURL, "console-url", "", "URL at which people reach the console: notifications link to it, and its host name is accepted")
 	flags.BoolVar(&f.notifyArgs, "notify-args", false, "put the redacted arguments in notifications")
 }
 

@@ -37,7 +37,7 @@ A suite looks like this:
       verdict: confirm`,
 		Example: "  checkrein test config/samples",
 		Args:    cobra.MinimumNArgs(1),
-		RunE:    func(cmd *cobra.Command, paths []string) error { return flags.run(cmd, paths) },
+		RunE:    flags.run,
 	}
 	flags.policies.addTrustedTo(cmd)
 	flags.output.addTo(cmd)

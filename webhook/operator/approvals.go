@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"checkrein.dev/checkrein/api/guard"
@@ -78,7 +79,8 @@ func (s *Service) Approvals(ctx context.Context, user access.User, filter record
 		holds, page.Next = holds[:limit], holds[limit-1].ID
 	}
 	for _, hold := range holds {
-		page.Items = append(page.Items, approvalAt(hold, filter.Now))
+		approval, _ := s.show(ctx, user, hold, filter.Now)
+		page.Items = append(page.Items, approval)
 	}
 	return page, err
 }
@@ -100,9 +102,13 @@ func (s *Service) Case(ctx context.Context, user access.User, id string) (Case, 
 	if err != nil {
 		return Case{}, err
 	}
-	found := Case{Approval: approvalAt(hold, time.Now())}
+	approval, whole := s.show(ctx, user, hold, time.Now())
+	found := Case{Approval: approval}
 	if found.Decision, err = s.Store.Decision(ctx, id); err != nil && !errors.Is(err, record.ErrNotFound) {
 		return Case{}, err
+	}
+	if decision := found.Decision; decision != nil && !whole {
+		decision.Reasons, decision.Policies = withoutDetail(decision.Reasons), nil
 	}
 	if found.Consents, err = s.desk.Consents(ctx, user, hold); err != nil && !errors.As(err, &found.Refusal) {
 		return Case{}, err
@@ -119,13 +125,31 @@ func (s *Service) Answer(ctx context.Context, user access.User, id string, answe
 	if err != nil {
 		return Approval{}, err
 	}
-	return approvalAt(hold, time.Now()), nil
+	approval, _ := s.show(ctx, user, hold, time.Now())
+	return approval, nil
 }
 
-func approvalAt(hold *record.Hold, now time.Time) Approval {
-	approval := Approval{Hold: *hold, Needs: hold.Needs()}
+// show gives Jev's probabilities and the thresholds only to those who may review or view decisions. Whoever merely
+// confirms may be the agent's own Pod, relaying its user's yes.
+func (s *Service) show(ctx context.Context, user access.User, hold *record.Hold, now time.Time) (approval Approval, whole bool) {
+	approval = Approval{Hold: *hold, Needs: hold.Needs()}
 	approval.State = hold.StateAt(now)
-	return approval
+	whole = slices.ContainsFunc([]access.Right{access.ViewDecisions, access.Review}, func(right access.Right) bool {
+		allowed, err := s.Authorizer.Allowed(ctx, user, right, hold.Caller.Namespace)
+		return allowed && err == nil
+	})
+	if !whole {
+		approval.Reasons, approval.Signals = withoutDetail(hold.Reasons), nil
+	}
+	return approval, whole
+}
+
+func withoutDetail(reasons []record.Reason) []record.Reason {
+	reasons = slices.Clone(reasons)
+	for i := range reasons {
+		reasons[i].Detail = ""
+	}
+	return reasons
 }
 
 // Approvals returns one page of holds.

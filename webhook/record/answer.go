@@ -35,6 +35,6 @@ type JevRequest struct {
 	// ID is Jev's own id for the request.
 	ID          string `json:"id,omitempty"`
 	Attempts    int    `json:"attempts"`
-	InputTokens int    `json:"inputTokens,omitempty"`
+	InputTokens int    `json:"inputTokens,omitzero"`
 	Micros      int64  `json:"micros"`
 }

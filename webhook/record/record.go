@@ -61,7 +61,7 @@ type Record struct {
 	// Approval is the id of the hold that this call opened, met or spent.
 	Approval string `json:"approval,omitempty"`
 	// Resend is set when the call met an earlier hold, so that it is no new evidence.
-	Resend bool `json:"resend,omitempty"`
+	Resend bool `json:"resend,omitzero"`
 	// Micros is how long deciding took, without the commit.
 	Micros int64 `json:"micros"`
 
@@ -97,7 +97,7 @@ type Reason struct {
 	// Detail may hold probabilities, thresholds and totals.
 	Detail string `json:"detail,omitempty"`
 	// Error is set where the layer could not decide, and the verdict is the family's onError.
-	Error bool `json:"error,omitempty"`
+	Error bool `json:"error,omitzero"`
 }
 
 // Public is the part of a reason that an agent may see.
@@ -146,10 +146,10 @@ type Outcome struct {
 	By     string              `json:"by"`
 	Status guard.OutcomeStatus `json:"status"`
 	// Executor is set if the reporter is authorized to report outcomes, and not merely the caller.
-	Executor bool `json:"executor,omitempty"`
+	Executor bool `json:"executor,omitzero"`
 	// Mismatch is set when what ran is not what was allowed. Args then holds what ran.
-	Mismatch bool            `json:"mismatch,omitempty"`
+	Mismatch bool            `json:"mismatch,omitzero"`
 	Args     json.RawMessage `json:"args,omitempty"`
 	Error    string          `json:"error,omitempty"`
-	Refunded bool            `json:"refunded,omitempty"`
+	Refunded bool            `json:"refunded,omitzero"`
 }
