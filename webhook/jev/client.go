@@ -155,7 +155,7 @@ func (q *inquiry) try(ctx context.Context) error {
 		result := w.flight.await(ctx)
 		if answer, ok := result.answers[w.key]; ok {
 			q.answers[w.key] = answer
-		} else if !w.flight.within(q.request) && ctx.Err() == nil {
+		} else if ctx.Err() == nil && !w.flight.within(q.request) {
 			// The cause may lie in a question that is another call's alone.
 			result.err = retryable(result.err)
 		}
