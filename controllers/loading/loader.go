@@ -19,7 +19,7 @@ import (
 	"checkrein.dev/checkrein/webhook/policy"
 )
 
-// statusEvery is how often changes that affect no verdict, such as status, are carried into the snapshot.
+// Changes that affect no verdict, such as status, are carried into the snapshot at leisure.
 const statusEvery = 2 * time.Second
 
 // Entry is a family or policy as last seen.
@@ -71,8 +71,6 @@ func (l *Loader) Start(ctx context.Context) error {
 	if !toolscache.WaitForCacheSync(ctx.Done(), families, policies, namespaces) {
 		return nil
 	}
-	ticker := time.NewTicker(statusEvery)
-	defer ticker.Stop()
 	for {
 		if resources, marks, ok := l.collect(); ok {
 			l.loaded.Store(&Loaded{Snapshot: l.load(resources), Marks: marks})
@@ -82,7 +80,7 @@ func (l *Loader) Start(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-l.dirty:
-		case <-ticker.C:
+		case <-time.After(statusEvery):
 		}
 	}
 }

@@ -2,6 +2,7 @@ package serve_test
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -34,7 +35,6 @@ func BenchmarkInstallation(b *testing.B) {
 				must(b, api.Client.List(b.Context(), &policies))
 				return !slices.ContainsFunc(policies.Items, func(p v1alpha1.GuardPolicy) bool { return p.Status.Loaded != "1 of 1" })
 			})
-			settled := s.megabytes(b)
 
 			var edits, switches []time.Duration
 			until := func(text string, change func() error) time.Duration {
@@ -59,16 +59,21 @@ func BenchmarkInstallation(b *testing.B) {
 				b.ReportMetric(times[len(times)/2].Seconds()*1000, name+"-p50-ms")
 				b.ReportMetric(times[len(times)*99/100].Seconds()*1000, name+"-p99-ms")
 			}
-			b.ReportMetric(settled, "settled-RSS-MB")
-			b.ReportMetric(s.megabytes(b), "final-RSS-MB")
+			s.reportMemory(b)
 		})
 	}
 }
 
-func (s *server) megabytes(b *testing.B) float64 {
-	bytes, err := strconv.ParseFloat(regexp.MustCompile(`(?m)^process_resident_memory_bytes (\S+)`).FindStringSubmatch(s.get(b, "/metrics"))[1], 64)
+// reportMemory gives the resident memory in two parts: the replica's own, and the pages of the program's file, which
+// the kernel can drop.
+func (s *server) reportMemory(b *testing.B) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.Process.Pid))
 	must(b, err)
-	return bytes / 1e6
+	for _, match := range regexp.MustCompile(`(RssAnon|RssFile):\s+(\d+) kB`).FindAllStringSubmatch(string(status), -1) {
+		kibibytes, err := strconv.ParseFloat(match[2], 64)
+		must(b, err)
+		b.ReportMetric(kibibytes*1024/1e6, match[1]+"-MB")
+	}
 }
 
 // install creates families, of which the first has the tool pay.
