@@ -61,8 +61,9 @@ test-clients: $(call tools,kube-apiserver etcd prometheus promtool helm) test/cl
 test/clients/node_modules: $(wildcard test/clients/package*.json) | $(node)
 	cd test/clients && npm ci --no-audit --no-fund && touch node_modules
 
-# The suites on a cluster run under CLUSTER_EXEC, if the cluster can only be reached through some command.
-on_cluster = -v -p 1 -exec "$(CLUSTER_EXEC) env 'PATH=$$PATH' CHECKREIN_IMAGE=$(IMAGE) CHECKREIN_TEST_HOST=$(TEST_HOST)"
+# CLUSTER_EXEC is a command that enters the cluster's own namespaces. The folder and the environment are lost on the way.
+enter = $(if $(CLUSTER_EXEC),$(CLUSTER_EXEC) env '--chdir=$(CURDIR)/test/$@',env)
+on_cluster = -v -p 1 -exec "$(enter) 'PATH=$$PATH' CHECKREIN_IMAGE=$(IMAGE) CHECKREIN_TEST_HOST=$(TEST_HOST)"
 
 e2e: $(call tools,helm kubectl initdb) build test-images ## Run the end-to-end tests on the cluster of KUBECONFIG
 	$(call suite,e2e,$(on_cluster))

@@ -182,8 +182,8 @@ func Run(input, program string, args ...string) (string, error) {
 func (c *Cluster) describe(t testing.TB) {
 	for _, args := range []string{
 		"get pods -A -o wide",
-		"get events -A --field-selector type=Warning",
-		"logs -n " + System + " -l app.kubernetes.io/name=checkrein --prefix --tail 30",
+		"get events -A --field-selector type=Warning,reason!=Unhealthy",
+		"logs -n " + System + " -l app.kubernetes.io/name=checkrein --prefix --tail 15",
 	} {
 		output, err := Run("", "kubectl", strings.Fields(args)...)
 		if err != nil {

@@ -34,8 +34,7 @@ func (c *Cluster) Install(t testing.TB, chart string, values ...string) {
 	c.standard = false
 	colon := strings.LastIndex(c.Image, ":")
 	c.Helm(t, "upgrade", "--install", "checkrein", chart,
-		"--set-string", "image.repository="+c.Image[:colon]+",image.tag="+c.Image[colon+1:],
-		"--set", strings.Join(append([]string{"drainSeconds=2"}, values...), ","))
+		"--set-string", "image.repository="+c.Image[:colon]+",image.tag="+c.Image[colon+1:], "--set", strings.Join(values, ","))
 }
 
 func (c *Cluster) installStandard(t testing.TB) {

@@ -1,12 +1,16 @@
 package cluster
 
 import (
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"checkrein.dev/checkrein/test/apiserver"
@@ -28,7 +32,7 @@ func (c *Cluster) User(t testing.TB, namespace, name string, roles ...string) *U
 	user := &User{
 		Name:       "system:serviceaccount:" + namespace + ":" + name,
 		program:    testenv.Path(t, "bin", "checkrein"),
-		kubeconfig: apiserver.Kubeconfig(t, c.TokenUser(t, namespace, name)),
+		kubeconfig: kubeconfigWith(t, c.Token(t, namespace, name)),
 	}
 	for _, role := range roles {
 		if role == "kill-switch-operator" {
@@ -40,6 +44,17 @@ func (c *Cluster) User(t testing.TB, namespace, name string, roles ...string) *U
 	c.bind(t, user.Name, System, rbacv1.RoleRef{Kind: "Role", Name: "checkrein-connect"})
 	c.waitForRight(t, user.Name, authorizationv1.ResourceAttributes{Namespace: System, Verb: "list", Resource: "pods"})
 	return user
+}
+
+// kubeconfigWith writes the current kubeconfig with a token in place of its users.
+func kubeconfigWith(t testing.TB, token string) string {
+	t.Helper()
+	config, err := clientcmd.NewDefaultClientConfigLoadingRules().Load()
+	must(t, err)
+	config.AuthInfos = map[string]*clientcmdapi.AuthInfo{config.Contexts[config.CurrentContext].AuthInfo: {Token: token}}
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	must(t, clientcmd.WriteToFile(*config, path))
+	return path
 }
 
 // Bind gives a user one of the chart's roles in a namespace, or everywhere if that is empty.
@@ -84,6 +99,14 @@ func (u *User) Run(t testing.TB, args ...string) string {
 	output, err := u.Try(args...)
 	must(t, err)
 	return output
+}
+
+// Refused runs a command that must fail, and for the given cause.
+func (u *User) Refused(t testing.TB, cause string, args ...string) {
+	t.Helper()
+	if output, err := u.Try(args...); err == nil || !strings.Contains(err.Error(), cause) {
+		t.Errorf("%s: got %q, %v; want a refusal with %q", args, output, err, cause)
+	}
 }
 
 // Get runs a command with -o json, and decodes what it prints.

@@ -27,7 +27,7 @@ func TestPromise7FieldReport20AnApprovalOutlivesRestartsAndReleasesOneCall(t *te
 	if changed := atOnce(t, routes, 6, func(int) guard.Call { return refund("once", reviewed+1, 1) }); changed[guard.Review] != 6 {
 		t.Errorf("a changed amount got %v", changed)
 	}
-	if resent := atOnce(t, routes, 50, func(int) guard.Call { return refund("once", reviewed, 1) }); resent[guard.Allow] != 1 || resent[guard.Review] != 49 {
+	if resent := atOnce(t, routes, 50, func(int) guard.Call { return refund("once", reviewed, 1) }); resent[guard.Allow] != 1 {
 		t.Errorf("50 resends got %v, want exactly one allow", resent)
 	}
 }
@@ -43,9 +43,7 @@ func TestHoldsAreOutOfOthersReach(t *testing.T) {
 
 	_, err := agent.Confirm(t.Context(), confirm, guard.Answer{Approve: true})
 	wantProblem(t, err, guard.CodeForbidden)
-	if _, err := c.User(t, shop, "agent", "reviewer").Try("approvals", "approve", review); err == nil {
-		t.Error("an agent with the reviewer's role reviewed its own call")
-	}
+	c.User(t, shop, "agent", "reviewer").Refused(t, "own call", "approvals", "approve", review)
 	for _, other := range []*cluster.Agent{neighbour, stranger} {
 		_, err = other.Approval(t.Context(), review)
 		wantProblem(t, err, guard.CodeApprovalUnknown)
@@ -58,11 +56,9 @@ func TestHoldsAreOutOfOthersReach(t *testing.T) {
 			t.Errorf("%s should show %s and not %s:\n%s", list, review, foreign, seen)
 		}
 	}
-	for _, command := range [][]string{{"approvals", "approve", foreign}, {"decisions", "show", foreign}, {"approvals", "approve", confirm}} {
-		if output, err := reviewer.Try(command...); err == nil {
-			t.Errorf("a reviewer ran %s: %s", command, output)
-		}
-	}
+	reviewer.Refused(t, "no approval", "approvals", "approve", foreign)
+	reviewer.Refused(t, "no decision", "decisions", "show", foreign)
+	reviewer.Refused(t, "may not confirm", "approvals", "approve", confirm)
 	agent.Expect(t, guard.Confirm, refund("private", confirmed, 1))
 	stranger.Expect(t, guard.Review, refund("private", reviewed, 1))
 

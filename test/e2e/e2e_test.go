@@ -63,7 +63,7 @@ const byAmount = `
 const byJudge = `
   judge:
     model: jev-1.14.0
-    timeout: 30s
+    timeout: 20s
     questions:
       - {name: asked, type: noul, instructions: "The user asks for this refund.", require: {approveAt: 0.9, blockAt: 0.1}}`
 

@@ -24,7 +24,8 @@ func TestTheSupportAgentRunsAsAPod(t *testing.T) {
 		must(t, err)
 		sample = append(sample, string(text))
 	}
-	c.Load(t, strings.Join(sample, "\n---\n"))
+	// A busy machine must not turn Jev's answer into a timeout.
+	c.Load(t, strings.Replace(strings.Join(sample, "\n---\n"), "\n  judge:\n", "\n  judge:\n    timeout: 20s\n", 1))
 	c.Jev.Set(supportscript.Jev)
 	model := c.Serve(t, fakemodel.New(supportscript.Model...))
 	team := c.NewNamespace(t)

@@ -108,9 +108,7 @@ func TestPromise8AKillSwitchStopsEveryFamilyWithinASecond(t *testing.T) {
 		return took
 	})
 
-	if _, err := c.User(t, team, "agent").Try("stop"); err == nil {
-		t.Fatal("an agent engaged a kill switch")
-	}
+	c.User(t, team, "agent").Refused(t, "forbidden", "stop")
 	onCall := c.User(t, team, "on-call", "kill-switch-operator")
 	onCall.Run(t, "stop", "--reason", "Drill", "--namespace", team, "--timeout", "2m")
 	if !allGet(guard.Deny) {
