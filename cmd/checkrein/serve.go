@@ -101,6 +101,7 @@ func serve(ctx context.Context, flags *serveFlags) error {
 		return err
 	}
 	background, lasting := errgroup.WithContext(lasting)
+	go paceCollector(lasting)
 	background.Go(func() error { return h.run(lasting) })
 	if r.notifier != nil {
 		background.Go(func() error { r.notifier.Run(lasting); return nil })

@@ -79,8 +79,7 @@ func (s *Service) Approvals(ctx context.Context, user access.User, filter record
 		holds, page.Next = holds[:limit], holds[limit-1].ID
 	}
 	for _, hold := range holds {
-		approval, _ := s.show(ctx, user, hold, filter.Now)
-		page.Items = append(page.Items, approval)
+		page.Items = append(page.Items, s.show(ctx, user, hold, filter.Now))
 	}
 	return page, err
 }
@@ -102,12 +101,11 @@ func (s *Service) Case(ctx context.Context, user access.User, id string) (Case, 
 	if err != nil {
 		return Case{}, err
 	}
-	approval, whole := s.show(ctx, user, hold, time.Now())
-	found := Case{Approval: approval}
+	found := Case{Approval: s.show(ctx, user, hold, time.Now())}
 	if found.Decision, err = s.Store.Decision(ctx, id); err != nil && !errors.Is(err, record.ErrNotFound) {
 		return Case{}, err
 	}
-	if decision := found.Decision; decision != nil && !whole {
+	if decision := found.Decision; decision != nil && !s.seesSignals(ctx, user, hold) {
 		decision.Reasons, decision.Policies = withoutDetail(decision.Reasons), nil
 	}
 	if found.Consents, err = s.desk.Consents(ctx, user, hold); err != nil && !errors.As(err, &found.Refusal) {
@@ -125,23 +123,25 @@ func (s *Service) Answer(ctx context.Context, user access.User, id string, answe
 	if err != nil {
 		return Approval{}, err
 	}
-	approval, _ := s.show(ctx, user, hold, time.Now())
-	return approval, nil
+	return s.show(ctx, user, hold, time.Now()), nil
 }
 
-// show gives Jev's probabilities and the thresholds only to those who may review or view decisions. Whoever merely
-// confirms may be the agent's own Pod, relaying its user's yes.
-func (s *Service) show(ctx context.Context, user access.User, hold *record.Hold, now time.Time) (approval Approval, whole bool) {
-	approval = Approval{Hold: *hold, Needs: hold.Needs()}
+func (s *Service) show(ctx context.Context, user access.User, hold *record.Hold, now time.Time) Approval {
+	approval := Approval{Hold: *hold, Needs: hold.Needs()}
 	approval.State = hold.StateAt(now)
-	whole = slices.ContainsFunc([]access.Right{access.ViewDecisions, access.Review}, func(right access.Right) bool {
+	if plain := withoutDetail(hold.Reasons); (len(hold.Signals) > 0 || !slices.Equal(plain, hold.Reasons)) && !s.seesSignals(ctx, user, hold) {
+		approval.Reasons, approval.Signals = plain, nil
+	}
+	return approval
+}
+
+// seesSignals keeps Jev's probabilities and the thresholds from those who only confirm. That may be the agent's own
+// Pod, relaying its user's yes.
+func (s *Service) seesSignals(ctx context.Context, user access.User, hold *record.Hold) bool {
+	return slices.ContainsFunc([]access.Right{access.ViewDecisions, access.Review}, func(right access.Right) bool {
 		allowed, err := s.Authorizer.Allowed(ctx, user, right, hold.Caller.Namespace)
 		return allowed && err == nil
 	})
-	if !whole {
-		approval.Reasons, approval.Signals = withoutDetail(hold.Reasons), nil
-	}
-	return approval, whole
 }
 
 func withoutDetail(reasons []record.Reason) []record.Reason {

@@ -18,7 +18,7 @@ func TestPromise10AConfirmerSeesNoProbabilities(t *testing.T) {
 	a.Load(t, `{apiVersion: checkrein.dev/v1alpha1, kind: ToolFamily, metadata: {name: pay},
   spec: {tools: [{name: pay}], policies: [pay], minVerdict: confirm, rollout: {mode: Enforce}}}
 ---
-{apiVersion: checkrein.dev/v1alpha1, kind: GuardPolicy, metadata: {name: pay}, spec: {judge: {model: m, timeout: 20s,
+{apiVersion: checkrein.dev/v1alpha1, kind: GuardPolicy, metadata: {name: pay}, spec: {judge: {model: jev-1.14.0, timeout: 20s,
   state: [{name: action, from: action}], questions: [{name: asked, type: noul, instructions: Asked., require: {approveAt: 0.83}}]}}}`)
 	id := a.Hold(t, "shop", `{"tool": "pay"}`)
 	a.Grant("host", "shop", operatortest.Confirmer...)
