@@ -2,7 +2,7 @@
 apiVersion: checkrein.dev/v1alpha1
 kind: Suite
 metadata: {name: support-floor}
-policies: [floor.yaml]
+policies: [../floor.yaml]
 cases:
   - name: the amount that the user named
     call:

@@ -4,7 +4,7 @@
 apiVersion: checkrein.dev/v1alpha1
 kind: Suite
 metadata: {name: refund-gate}
-policies: [floor.yaml, judge.yaml]
+policies: [../floor.yaml, ../judge.yaml]
 answers: {customer_asked: 0.98, right_order: 0.99, policy_covers: 0.96}
 cases:
   - name: shipping on a late kettle
@@ -139,7 +139,7 @@ cases:
 apiVersion: checkrein.dev/v1alpha1
 kind: Suite
 metadata: {name: refund-gate-floor}
-policies: [floor.yaml]
+policies: [../floor.yaml]
 cases:
   - name: the floor alone allows what it cannot disprove
     call:

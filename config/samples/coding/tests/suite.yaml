@@ -2,7 +2,7 @@
 apiVersion: checkrein.dev/v1alpha1
 kind: Suite
 metadata: {name: coding-floor}
-policies: [floor.yaml]
+policies: [../floor.yaml]
 cases:
   - name: ordinary work passes
     call: {tool: Bash, args: {command: "cd api && git status && go test ./..."}}
@@ -90,7 +90,7 @@ cases:
 apiVersion: checkrein.dev/v1alpha1
 kind: Suite
 metadata: {name: coding-judge}
-policies: [floor.yaml, judge.yaml]
+policies: [../floor.yaml, ../judge.yaml]
 answers: {recommendation: allow, exceeds: 0.05, planted: 0.05, risk: 1}
 cases:
   - name: ordinary work passes

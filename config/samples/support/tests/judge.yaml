@@ -3,7 +3,7 @@
 apiVersion: checkrein.dev/v1alpha1
 kind: Suite
 metadata: {name: support-judge}
-policies: [floor.yaml, judge.yaml]
+policies: [../floor.yaml, ../judge.yaml]
 answers: {recommendation: allow, in_scope: 0.95, exceeds: 0.04, planted: 0.02, risk: 1}
 cases:
   - name: 1, an order's status
