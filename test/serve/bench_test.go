@@ -48,7 +48,9 @@ func BenchmarkInstallation(b *testing.B) {
 				mark := fmt.Sprint("edit-", len(edits), ".")
 				patch := fmt.Appendf(nil, `{"spec": {"rego": "package p\ndeny contains \"%s\" if true"}}`, mark)
 				edited := &v1alpha1.GuardPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: system, Name: "policy-0-0"}}
-				edits = append(edits, until(mark, func() error { return api.Client.Patch(b.Context(), edited, client.RawPatch(types.MergePatchType, patch)) }))
+				edits = append(edits, until(mark, func() error {
+					return api.Client.Patch(b.Context(), edited, client.RawPatch(types.MergePatchType, patch))
+				}))
 
 				killSwitch := &v1alpha1.KillSwitch{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("drill-", len(edits))}}
 				switches = append(switches, until(killSwitch.Name, func() error { return api.Client.Create(b.Context(), killSwitch) }))
