@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -48,9 +49,10 @@ func BenchmarkHistory(b *testing.B) {
 	})
 }
 
-// measure also reports the most memory that Go has had from the system so far.
+// measure also reports the memory that the work took from the system and that Go has not yet given back.
 func measure[T any](b *testing.B, name string, work func() (T, error)) {
 	b.Run(name, func(b *testing.B) {
+		debug.FreeOSMemory()
 		for b.Loop() {
 			if _, err := work(); err != nil {
 				b.Fatal(err)
@@ -58,7 +60,7 @@ func measure[T any](b *testing.B, name string, work func() (T, error)) {
 		}
 		var memory runtime.MemStats
 		runtime.ReadMemStats(&memory)
-		b.ReportMetric(float64(memory.Sys)/1e6, "peak-MB")
+		b.ReportMetric(float64(memory.Sys-memory.HeapReleased)/1e6, "MB")
 	})
 }
 
