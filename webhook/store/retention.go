@@ -2,11 +2,8 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"math"
 	"time"
-
-	"checkrein.dev/checkrein/webhook/record"
 )
 
 const (
@@ -40,10 +37,10 @@ func (s *Store) Tidy(ctx context.Context) error {
 		func() error { return s.foldJournal(ctx) },
 		func() error { return s.dropDecisions(ctx, now) },
 		func() error { return s.dropSessions(ctx, now) },
-		func() error { return s.dropCharges(ctx, past) },
 		func() error { return s.dropRows(ctx, "memos", "key", "expires < ?", past.UnixMicro()) },
 		func() error { return s.dropRows(ctx, "holds", "id", "expires < ?", now.Add(-holdsKept).UnixMicro()) },
 		func() error { return s.dropTallies(ctx, now) },
+		func() error { return s.dropCharges(ctx, past) },
 	)
 }
 
@@ -78,68 +75,6 @@ func (s *Store) dropTallies(ctx context.Context, now time.Time) error {
 		}
 	}
 	return nil
-}
-
-// sweep is one pass over the oldest decisions.
-type sweep struct {
-	// before is the time up to which decisions go even if there is room.
-	before   time.Time
-	labelled bool
-}
-
-// dropDecisions takes labelled decisions only when they are very old, or when no others are left to make room.
-func (s *Store) dropDecisions(ctx context.Context, now time.Time) error {
-	for _, pass := range []sweep{{now.Add(-s.options.MaxAge), false}, {now.Add(-max(s.options.MaxAge, labelsKept)), true}} {
-		cursor := ""
-		for more := true; more; {
-			var next string
-			err := s.writer.do(ctx, task{locks: []key{tidyLock}, run: func(t *tx) (err error) {
-				next, err = t.dropDecisions(pass, cursor, s.options.MaxBytes, now)
-				return err
-			}})
-			if err != nil {
-				return err
-			}
-			cursor, more = next, next != ""
-		}
-	}
-	return nil
-}
-
-// dropDecisions looks at the decisions after a cursor, and returns the next cursor, or nothing at the end.
-func (t *tx) dropDecisions(pass sweep, cursor string, maxBytes int64, now time.Time) (next string, err error) {
-	used, err := readUsage(t.conn)
-	if err != nil {
-		return "", err
-	}
-	old, end := record.IDBefore(pass.before), "~"
-	if used.decisions <= maxBytes {
-		end = old
-	}
-	var ids []any
-	var freed int64
-	err = t.query(`SELECT d.id, length(d.body) + coalesce(length(o.body), 0), l.id IS NOT NULL, h.id IS NOT NULL FROM decisions d
-		LEFT JOIN outcomes o ON o.id = d.id LEFT JOIN labels l ON l.id = d.id
-		LEFT JOIN holds h ON h.id = d.id AND h.key IS NOT NULL AND h.expires > ?
-		WHERE d.id > ? AND d.id < ? ORDER BY d.id LIMIT ?`,
-		[]any{now.Add(-clockSkew).UnixMicro(), cursor, end, tidyStep}, func(rows *sql.Rows) error {
-			var size int64
-			var labelled, held bool
-			err := rows.Scan(&next, &size, &labelled, &held)
-			if !held && labelled == pass.labelled && (next < old || used.decisions-freed > maxBytes) {
-				ids, freed = append(ids, next), freed+size+rowOverhead
-			}
-			return err
-		})
-	if len(ids) == 0 || err != nil {
-		return next, err
-	}
-	for _, table := range []string{"decisions", "outcomes", "labels"} {
-		if err := t.each("DELETE FROM "+table+" WHERE id IN (?...)", nil, ids, nil); err != nil {
-			return "", err
-		}
-	}
-	return next, t.addUsage(usage{decisions: -freed})
 }
 
 // dropSessions removes those that have expired and, while they take too much room, those idle for longest.

@@ -99,6 +99,26 @@ func TestRetentionByBytes(t *testing.T) {
 	})
 }
 
+func TestLabelsOutlastAStoreThatIsAlwaysFull(t *testing.T) {
+	onEach(t, func(t *testing.T, site *site) {
+		site.options.MaxBytes = 50_000
+		replicas, records := site.replicas(t), traffic(801, time.Second)
+		add(t, replicas[0], records[0])
+		label(t, replicas[0], records[0].ID)
+		race(t, 8, func(n int) (err error) {
+			for i := 1 + n; i < len(records) && err == nil; i += 8 {
+				if err = write(t, replicas[n%3], record.Claim{Now: start}, record.Entry{Record: records[i]}); err == nil && i%5 == 0 {
+					err = replicas[n%3].Tidy(t.Context())
+				}
+			}
+			return err
+		})
+		if len(list(t, replicas[0], record.Filter{Labelled: true})) != 1 {
+			t.Error("the labelled decision went while there were others")
+		}
+	})
+}
+
 func TestLabelledDecisionsGoLast(t *testing.T) {
 	t.Parallel()
 	site, records := newSite(t, "sqlite"), traffic(40, time.Second)

@@ -66,6 +66,7 @@ type Store struct {
 	db      *database
 	writer  *writer
 	waiters waiters
+	charges chargeScan
 
 	stop       context.CancelFunc
 	background sync.WaitGroup

@@ -78,7 +78,7 @@ func findLayout(content []byte) (l layout, body []byte, err error) {
 		}
 		body, first = body[len(line):], first && len(bytes.TrimSpace(line)) == 0
 	}
-	return l, nil, errors.New("line 1: there is no header with the columns id and label: start the file with id,label")
+	return l, nil, errors.New("line 1: there is no header with the columns id and label: start CSV with id,label and JSON with { or [")
 }
 
 var joined = strings.NewReplacer(" ", "", "_", "", "-", "")
