@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/spf13/cobra"
 
 	"checkrein.dev/checkrein/webhook/visible"
@@ -39,7 +40,7 @@ func (o *outputFlag) Set(format string) error {
 
 // printJSON writes value as one line.
 func printJSON[T any](w io.Writer, value T) error {
-	if err := json.MarshalWrite(w, value, json.Deterministic(true)); err != nil {
+	if err := json.MarshalWrite(w, value, json.Deterministic(true), jsonv1.OmitEmptyWithLegacySemantics(true)); err != nil {
 		return err
 	}
 	_, err := fmt.Fprintln(w)

@@ -16,8 +16,8 @@ func paceCollector(ctx context.Context) {
 	}
 	const (
 		interval     = 250 * time.Millisecond
-		headroom     = 96 << 20
-		leastPercent = 50
+		headroom     = 64 << 20
+		leastPercent = 35
 		// A server that allocates less than this in an interval is idle.
 		idleBytes = 1 << 20
 		// It gives its spare memory back after so many idle intervals.

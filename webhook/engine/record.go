@@ -84,7 +84,7 @@ func (a *assessment) addResults(r *record.Record, totals []apd.Decimal) {
 // completeTrial works out the verdict of the whole call with one shadow policy in force.
 func (a *assessment) completeTrial(r *record.Record, index int) {
 	trial := r.Policies[index].Trial
-	trial.Verdict = RulesVerdict(a.objections)
+	trial.Verdict = (&record.Record{Reasons: a.objections}).RulesVerdict()
 	unasked := false
 	for i, result := range r.Policies {
 		if i == index || (result.Trial == nil && result.Name != trial.Replaces) {
@@ -95,14 +95,6 @@ func (a *assessment) completeTrial(r *record.Record, index int) {
 	if unasked && trial.Verdict != guard.Deny {
 		trial.Unjudged = cmp.Or(trial.Unjudged, "Jev was not asked")
 	}
-}
-
-// RulesVerdict is the verdict that families and policies gave: that of the reasons, less kill switches, people's
-// answers and the guard's own troubles.
-func RulesVerdict(reasons []record.Reason) guard.Verdict {
-	return record.VerdictOf(slices.DeleteFunc(slices.Clone(reasons), func(r record.Reason) bool {
-		return r.Layer == record.LayerGuard || r.Layer == record.LayerKillSwitch || r.Layer == record.LayerApproval
-	}))
 }
 
 func shorten(text string, longest int) string {

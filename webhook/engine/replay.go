@@ -20,7 +20,7 @@ var (
 )
 
 // Replay decides a recorded call again under the engine's snapshot, as enforce would at the time of the call, without
-// kill switches, holds or the store. Compare the result's Verdict with RulesVerdict of the old reasons.
+// kill switches, holds or the store. Compare the result's Verdict with the old record's RulesVerdict.
 //
 // Stored answers are reused. Jev is asked for the rest only if the engine has an Asker. A limit gives what it gave
 // before, since totals depend on all the other calls.

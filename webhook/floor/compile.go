@@ -49,6 +49,25 @@ var Capabilities = sync.OnceValue(func() *ast.Capabilities {
 	return capabilities
 })
 
+// capabilitiesOf leaves out the built-ins that no module names. A compiler keeps a type for each one that it knows,
+// which would be most of a small policy's memory.
+func capabilitiesOf(modules map[string]*ast.Module) *ast.Capabilities {
+	named := map[string]bool{}
+	for _, module := range modules {
+		ast.WalkVars(module, func(name ast.Var) bool { named[string(name)] = true; return false })
+	}
+	capabilities := *Capabilities()
+	capabilities.Builtins = nil
+	for _, builtin := range Capabilities().Builtins {
+		// The compiler itself writes calls of these.
+		generated := builtin.Name == ast.Equality.Name || strings.HasPrefix(builtin.Name, "internal.")
+		if root, _, _ := strings.Cut(builtin.Name, "."); generated || named[root] {
+			capabilities.Builtins = append(capabilities.Builtins, builtin)
+		}
+	}
+	return &capabilities
+}
+
 var library = sync.OnceValues(func() (map[string]*ast.Module, error) {
 	sources, err := rego.Library()
 	modules := map[string]*ast.Module{}
@@ -74,7 +93,7 @@ func Compile(source string) (*Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	compiler := ast.NewCompiler().WithCapabilities(Capabilities()).WithEnablePrintStatements(true)
+	compiler := ast.NewCompiler().WithCapabilities(capabilitiesOf(modules)).WithEnablePrintStatements(true)
 	if compiler.Compile(modules); compiler.Failed() {
 		return nil, firstError(compiler.Errors)
 	}
@@ -82,7 +101,9 @@ func Compile(source string) (*Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Module{compiler: compiler, query: queryFor(own.Package.Path, defined), Reads: findReads(compiler)}, nil
+	module := &Module{compiler: compiler, query: queryFor(own.Package.Path, defined), Reads: findReads(compiler)}
+	compiler.Graph, compiler.ModuleTree, compiler.Required = nil, nil, nil // evaluation does not use them
+	return module, nil
 }
 
 // withLibrary adds the library modules that own uses, directly or not. The others would cost memory in every policy.

@@ -66,7 +66,7 @@ spare := 5
 unused(x) := x
 confirm contains 7
 review contains "never" if 1 / input.args.zero > 0
-review contains $"to {input.tool}" if true
+review contains $"to {lower(input.tool)}" if every x in [1] { abs(x) == 1 }
 deny contains {"rule": "r", "message": "m"} if count(input.args) == 1`)
 	document, _ := call.ReadObject([]byte(`{"tool": "t", "args": {"zero": 0}}`))
 	got, err := module.Eval(NewInput(document), time.Now())

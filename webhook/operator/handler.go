@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"checkrein.dev/checkrein/api/guard"
 	"checkrein.dev/checkrein/webhook/access"
@@ -22,7 +23,7 @@ type endpoint func(s *Service, w http.ResponseWriter, r *http.Request, user acce
 var routes = map[string]endpoint{}
 
 // encoding keeps one stray byte in a record from making it, or an export, unreadable.
-var encoding = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+var encoding = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsonv1.OmitEmptyWithLegacySemantics(true))
 
 // Handler serves the operator's JSON API, whose routes all begin with /v1/.
 func (s *Service) Handler(authenticator access.Authenticator) http.Handler {

@@ -81,5 +81,5 @@ func (s *Snapshot) next(options Options, resources Resources) *Snapshot {
 		}
 	}
 	_ = work.Wait() // faults are kept with their resources
-	return link(options, resources, families, policies)
+	return link(s, options, resources, families, policies)
 }

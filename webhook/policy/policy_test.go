@@ -186,6 +186,17 @@ func TestOnlyWhatChangedIsCompiled(t *testing.T) {
 	}
 }
 
+func TestAChangedSchemaIsCheckedAgainstPoliciesThatDidNotChange(t *testing.T) {
+	compiler := policy.NewCompiler(policy.Options{})
+	for _, c := range [][2]string{{"to", "Loaded"}, {"cc", "Invalid"}, {"to", "Loaded"}} {
+		snapshot := compiler.Compile(parse(t,
+			family("mail", "mail, schema: {required: ["+c[0]+"]}", "policies: [p]"), guardPolicy("p", rego(`deny contains input.args.to`))))
+		if got := snapshot.PolicyHealth("", "p"); got.Reason != c[1] {
+			t.Errorf("with %s declared: got %+v", c[0], got)
+		}
+	}
+}
+
 func TestKillSwitchesNarrow(t *testing.T) {
 	caller := record.Caller{Namespace: "prod", ServiceAccount: "bot"}
 	route := compile(t, family("f", "t", "")).Route("t", caller)

@@ -19,7 +19,7 @@ type Snapshot struct {
 }
 
 // link joins compiled families and policies to each other.
-func link(options Options, resources Resources, families []*Family, policies []*Policy) *Snapshot {
+func link(last *Snapshot, options Options, resources Resources, families []*Family, policies []*Policy) *Snapshot {
 	s := &Snapshot{
 		options: options, resources: resources,
 		families: make(map[string]*Family, len(families)),
@@ -36,7 +36,7 @@ func link(options Options, resources Resources, families []*Family, policies []*
 		s.addFamily(family)
 	}
 	for _, policy := range policies {
-		s.attach(policy)
+		s.attach(policy, last.policies[policy.Name])
 		for _, family := range policy.families {
 			if policy.Namespace == options.Namespace {
 				family.Policies = append(family.Policies, policy)
@@ -65,8 +65,9 @@ func (s *Snapshot) addFamily(family *Family) {
 	}
 }
 
-// attach finds the families of a policy, and checks its Rego against their schemas.
-func (s *Snapshot) attach(p *Policy) {
+// attach finds the families of a policy, and checks its Rego against their schemas, unless they and the policy
+// are as they were in an earlier snapshot.
+func (s *Snapshot) attach(p, earlier *Policy) {
 	for _, from := range []*Policy{p, s.policies[p.Replaces]} {
 		if from == nil {
 			continue
@@ -80,7 +81,12 @@ func (s *Snapshot) attach(p *Policy) {
 	}
 	slices.SortFunc(p.families, func(a, b *Family) int { return cmp.Compare(a.Name, b.Name) })
 	p.families = slices.Compact(p.families)
-	p.Fault = cmp.Or(p.ownFault, p.checkReads())
+	same := func(a, b *Family) bool { return a.familyRules == b.familyRules }
+	if earlier != nil && earlier.policyRules == p.policyRules && slices.EqualFunc(earlier.families, p.families, same) {
+		p.Fault = earlier.Fault
+	} else {
+		p.Fault = cmp.Or(p.ownFault, p.checkReads())
+	}
 }
 
 // Resources returns what the snapshot was built from.

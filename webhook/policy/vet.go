@@ -11,7 +11,7 @@ import (
 func (s *Snapshot) VetPolicy(object *v1alpha1.GuardPolicy) (warnings []string, err error) {
 	policy := newPolicy(s.options, object)
 	policy.policyRules = compilePolicy(s.options, policy)
-	s.attach(policy)
+	s.attach(policy, nil)
 	warnings = s.warnings(policy)
 	if policy.Fault == nil {
 		return warnings, nil
