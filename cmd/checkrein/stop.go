@@ -79,7 +79,10 @@ func runStop(cmd *cobra.Command, flags *switchFlags, killSwitch *v1alpha1.KillSw
 		return err
 	}
 	if spec := killSwitch.Spec; result.Replicas.Total() > 0 && len(spec.Families)+len(spec.Namespaces)+len(spec.ServiceAccounts) > 0 {
+		progress := result.deed() + ". Checking its families and namespaces..."
+		slow := time.AfterFunc(time.Second, func() { cmd.PrintErrln(progress) })
 		result.Warnings = switchWarnings(cmd.Context(), c, killSwitch, flags.timeout)
+		slow.Stop()
 	}
 	return flags.print(cmd, result)
 }

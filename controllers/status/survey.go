@@ -20,15 +20,17 @@ type update struct {
 	old, next v1alpha1.ToolFamilyStatus
 }
 
-// urgency puts first what someone is likely to be waiting for: a kill switch, then an edit.
+// urgency puts first what someone is likely to be waiting for: a kill switch, then an edit, then a family.
 func (u update) urgency() int {
 	switch {
 	case u.Key().Kind == v1alpha1.KindKillSwitch:
 		return 0
 	case u.old.ObservedGeneration != u.next.ObservedGeneration:
 		return 1
+	case u.Key().Kind == v1alpha1.KindToolFamily:
+		return 2
 	}
-	return 2
+	return 3
 }
 
 // survey is one look at every resource.

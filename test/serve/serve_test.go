@@ -70,8 +70,10 @@ func freeAddress(t testing.TB) string {
 }
 
 func serve(t testing.TB, api *apiserver.Server, name string) *server {
+	// These take a while, during which a free port might be taken.
+	program, kubeconfig := testenv.Binary(t, "checkrein"), apiserver.Kubeconfig(t, api.ServerAccount(t))
 	s := &server{agents: freeAddress(t), metrics: freeAddress(t)}
-	s.Cmd = exec.Command(testenv.Binary(t, "checkrein"), "serve", "--kubeconfig", apiserver.Kubeconfig(t, api.ServerAccount(t)),
+	s.Cmd = exec.Command(program, "serve", "--kubeconfig", kubeconfig,
 		"--store", filepath.Join(t.TempDir(), "store.db"), "--trusted-namespaces", "trusted", "--listen", s.agents,
 		"--metrics-listen", s.metrics, "--admin-listen", "127.0.0.1:0", "--admission-listen", "127.0.0.1:0")
 	var log bytes.Buffer
@@ -160,7 +162,9 @@ func TestStopAndResume(t *testing.T) {
 	wantText(t, run(t, 0, onCall, "stop", patient), "stop is engaged on 2 of 2")
 	wantText(t, run(t, 2, onCall, "resume", "other"), "pass --all or one of: stop")
 	wantText(t, run(t, 0, onCall, "resume", patient), "stop is released on 2 of 2")
-	wantText(t, first.pay(t, token)+second.pay(t, token), `"allow"`)
+	for _, s := range []*server{first, second} {
+		wantText(t, s.pay(t, token), `"verdict":"allow"`)
+	}
 
 	wantText(t, run(t, 0, onCall, "stop", patient, "--family", "paymnts", "-n", "teem"), `no ToolFamily "paymnts"`, `no namespace "teem"`)
 	wantText(t, run(t, 0, onCall, "stop", patient, "--review", "--family", "payments"), "Kill switch stop-")
