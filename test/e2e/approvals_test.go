@@ -56,8 +56,8 @@ func TestHoldsAreOutOfOthersReach(t *testing.T) {
 			t.Errorf("%s should show %s and not %s:\n%s", list, review, foreign, seen)
 		}
 	}
-	reviewer.Refused(t, "no approval", "approvals", "approve", foreign)
-	reviewer.Refused(t, "no decision", "decisions", "show", foreign)
+	reviewer.Refused(t, "is unknown", "approvals", "approve", foreign)
+	reviewer.Refused(t, "is unknown", "decisions", "show", foreign)
 	reviewer.Refused(t, "may not confirm", "approvals", "approve", confirm)
 	agent.Expect(t, guard.Confirm, refund("private", confirmed, 1))
 	stranger.Expect(t, guard.Review, refund("private", reviewed, 1))

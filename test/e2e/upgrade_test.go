@@ -29,7 +29,7 @@ func TestFieldReport4And19ARollingUpgradeFailsNoCallAndKeepsHolds(t *testing.T) 
 		calls   atomic.Int64
 	)
 	pace := time.Tick(time.Second / 200)
-	for range 4 {
+	for range 10 {
 		for amount, want := range map[int]guard.Verdict{allowed: guard.Allow, denied: guard.Deny} {
 			callers.Go(func() {
 				for ; upgrading.Err() == nil; <-pace {
