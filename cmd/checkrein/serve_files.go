@@ -7,23 +7,29 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"checkrein.dev/checkrein/api/v1alpha1"
+	"checkrein.dev/checkrein/controllers/rollout"
 	"checkrein.dev/checkrein/webhook/access"
 	"checkrein.dev/checkrein/webhook/manifest"
 	"checkrein.dev/checkrein/webhook/policy"
 )
 
 // openFiles feeds the engine from disk. At start a fault ends the program; later it holds the calls that it concerns.
-func openFiles(_ context.Context, r *replica) (*host, error) {
+func openFiles(ctx context.Context, r *replica) (*host, error) {
 	loader := manifest.NewLoader(r.flags.policies.files...)
 	compiler := policy.NewCompiler(r.flags.policies.options())
-	set, snapshot, err := loadPolicies(loader, compiler)
+	set, _, err := loadPolicies(loader, compiler)
 	if err != nil {
 		return nil, err
 	}
-	r.engine.Load(snapshot)
+	rollouts, err := r.trackRollouts(ctx, compiler)
+	if err != nil {
+		return nil, err
+	}
+	rollouts.Load(set.Resources)
 	r.engine.SetKillSwitches(set.KillSwitches, time.Time{})
 
 	token := cmp.Or(os.Getenv("CHECKREIN_ADMIN_TOKEN"), rand.Text())
@@ -31,13 +37,17 @@ func openFiles(_ context.Context, r *replica) (*host, error) {
 	return &host{
 		agents: local.Agents(), operators: local, authorizer: local, adminToken: token,
 		run: func(ctx context.Context) error {
-			loader.Watch(ctx, func(set manifest.Set, err error) { r.reload(compiler, set, err) })
+			var background sync.WaitGroup
+			background.Go(func() { rollouts.Follow(ctx) })
+			background.Go(func() { rollouts.Lead(ctx) })
+			loader.Watch(ctx, func(set manifest.Set, err error) { r.reload(rollouts, set, err) })
+			background.Wait()
 			return nil
 		},
 	}, nil
 }
 
-func (r *replica) reload(compiler *policy.Compiler, set manifest.Set, err error) {
+func (r *replica) reload(rollouts *rollout.Tracker, set manifest.Set, err error) {
 	if err != nil {
 		// Nobody knows what the unreadable part would have forbidden, so the old rules stay and their calls are held.
 		slog.Error("the files do not load; enforced calls are held until they do", "cause", err)
@@ -50,8 +60,7 @@ func (r *replica) reload(compiler *policy.Compiler, set manifest.Set, err error)
 		}
 	}
 	r.engine.SetKillSwitches(set.KillSwitches, time.Time{})
-	snapshot := compiler.Compile(set.Resources)
-	r.engine.Load(snapshot)
+	snapshot := rollouts.Load(set.Resources)
 	if err != nil {
 		return
 	}
