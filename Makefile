@@ -55,20 +55,20 @@ test: $(call tools,kube-apiserver etcd helm initdb) ## Run the tests that need n
 test-shared: $(call tools,kube-apiserver etcd initdb) ## Run the tests on outside data (CHECKREIN_SHARED names its folder)
 	$(call suite,shared)
 
-test-clients: $(call tools,kube-apiserver etcd prometheus promtool helm) test/clients/node_modules ## Run the tests with real agents, MCP clients, Chromium and Prometheus
+test-clients: $(call tools,kube-apiserver etcd initdb prometheus promtool helm) test/clients/node_modules ## Run the tests with real agents, MCP clients, Chromium and Prometheus
 	$(call suite,clients)
 
 test/clients/node_modules: $(wildcard test/clients/package*.json) | $(node)
 	cd test/clients && npm ci --no-audit --no-fund && touch node_modules
 
 # CLUSTER_EXEC is a command that enters the cluster's own namespaces. The folder and the environment are lost on the way.
-enter = $(if $(CLUSTER_EXEC),$(CLUSTER_EXEC) env '--chdir=$(CURDIR)/test/$@',env)
+enter = $(if $(CLUSTER_EXEC),$(CLUSTER_EXEC) env '--chdir=$(CURDIR)/test/$@' $(foreach name,GOCACHE GOMODCACHE GOFLAGS,'$(name)=$(shell go env $(name))'),env)
 on_cluster = -v -p 1 -exec "$(enter) 'PATH=$$PATH' CHECKREIN_IMAGE=$(IMAGE) CHECKREIN_TEST_HOST=$(TEST_HOST)"
 
 e2e: $(call tools,helm kubectl initdb) build test-images ## Run the end-to-end tests on the cluster of KUBECONFIG
 	$(call suite,e2e,$(on_cluster))
 
-faults: $(call tools,helm kubectl initdb) build test-images ## Break things under load on that cluster (TESTFLAGS=-short for less)
+faults: $(call tools,kube-apiserver etcd helm kubectl initdb) build test-images ## Break things under load on that cluster (TESTFLAGS=-short for less)
 	$(call suite,faults,$(on_cluster))
 
 bench: ## Measure the server beside a stock OPA server

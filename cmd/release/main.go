@@ -8,9 +8,9 @@ import (
 )
 
 const usage = `usage:
-  release image NAME:TAG OUT.tar PROGRAM...   the first program is the entry point
+  release image NAME:TAG OUT.tar PROGRAM...  the first program is the entry point
   release push IMAGE.tar
-  release sbom VERSION OUT.json PROGRAM...`
+  release sbom VERSION OUT.json PROGRAM...    a CycloneDX bill of materials`
 
 func main() {
 	if err := run(os.Args[1:]); err != nil {
