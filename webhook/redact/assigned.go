@@ -5,9 +5,8 @@ import "strings"
 var (
 	afterName    = classOf(" \t\"'\\]")
 	separator    = classOf("=:>")
+	slashes      = classOf(`\/`)
 	betweenPairs = classOf(" \t\r\n\"'\\,")
-	authorityEnd = classOf(" \t\r\n\"'`<>\\")
-	pathStart    = classOf("/?#")
 )
 
 // findAssigned finds values after a secret name and a sign: variables, query parameters, headers, JSON and YAML.
@@ -17,8 +16,8 @@ func findAssigned(found []span, s string, sign byte) []span {
 		if i < read {
 			continue
 		}
-		if strings.HasPrefix(s[i:], "://") {
-			found = findInURL(found, s, i+len("://"))
+		if hasAnyPrefix(s[i:], "://", `:\/\/`) {
+			found = findInURL(found, s, i, slashes.skip(s[:min(i+len(`:\/\/`), len(s))], i+1))
 			continue
 		}
 		nameEnd := afterName.back(s, i, 16)
@@ -27,6 +26,9 @@ func findAssigned(found []span, s string, sign byte) []span {
 		}
 		name := nameBefore(s, nameEnd)
 		level := secrecyOf(name)
+		if name == "PWD" && strings.HasSuffix(s[:nameEnd], ";PWD") {
+			level = certain // ODBC's, not the shell's
+		}
 		if level == public {
 			continue
 		}
@@ -54,6 +56,9 @@ func nameBefore(s string, end int) string {
 		end = betweenPairs.back(s, start, longestName)
 		start = word.back(s, end, longestName)
 	}
+	if strings.EqualFold(s[start:end], "key") && blank.at(s, start-1) {
+		start = letter.back(s, start-1, longestName) // API key
+	}
 	if strings.HasSuffix(s[:start], "/") {
 		return "" // a file, as in /etc/passwd:12
 	}
@@ -68,6 +73,12 @@ func assignedAt(s string, i int, level secrecy) (span, bool) {
 		return span{}, false // in "TOKEN= reboot" the variable is empty and the next word runs
 	}
 	v := valueAt(s, start)
+	if sign == "=" && level == certain && strings.HasPrefix(s[start:], "{") {
+		// A connection string puts braces round a password that has a semicolon.
+		if text, _, ok := strings.Cut(s[start+1:min(start+longestName, len(s))], "}"); ok && strings.Contains(text, ";") {
+			return span{start + 1, start + 1 + inertPart(text)}, true
+		}
+	}
 	if credential := afterScheme(s, v.start); credential > v.start {
 		at := bareAt(s, credential)
 		return at, !standsIn(s[at.start:at.end])
@@ -76,8 +87,8 @@ func assignedAt(s string, i int, level secrecy) (span, bool) {
 	switch {
 	case standsIn(text):
 		return v.span, false
-	case level == possible:
-		return v.span, looksRandom(text)
+	case level < likely:
+		return v.span, level.suits(text)
 	case v.quoted:
 		return v.span, true
 	}
@@ -90,7 +101,7 @@ func isCode(text, rest string, shellLike bool) bool {
 	end := word.skip(text, 0)
 	name := text[:end]
 	switch {
-	case hasAnyPrefix(text, "{", "[", "*"), hasAnyPrefix(text, "self.", "os.", "process.env."):
+	case hasAnyPrefix(text, "{", "["), hasAnyPrefix(text, "*") && !digit.some(text), hasAnyPrefix(text, "self.", "os.", "process.env."):
 		return true
 	case digit.some(name):
 		return false
@@ -122,49 +133,4 @@ func findCookies(found []span, s string, i int) ([]span, int) {
 		}
 		i = at.end + 1
 	}
-}
-
-// findInURL hides the password of the URL whose authority begins at start. The user and the host stay.
-func findInURL(found []span, s string, start int) []span {
-	end := start
-	for end < len(s) && !authorityEnd[s[end]] && (s[end] != ':' || !strings.HasPrefix(s[end:], "://")) {
-		end++
-	}
-	url := s[start:end]
-	if strings.HasPrefix(url, "hooks.slack.com/services/") {
-		start += strings.LastIndexByte(url, '/') + 1
-		return append(found, span{start, alphanumeric.skip(s, start)})
-	}
-	first := strings.IndexByte(url, '@')
-	if first < 0 {
-		return found
-	}
-	userinfo := url[:strings.LastIndexByte(url[:pathStart.seek(url, first)], '@')]
-	user, password, _ := strings.Cut(userinfo, ":")
-	switch {
-	case pathStart.some(user), hasAnyPrefix(user, "["), pathStart.at(password, digit.skip(password, 0)):
-		return found // a host, perhaps a port, and then a path with an @ in it
-	case password == "" && looksRandom(user) && undotted.all(user):
-		return append(found, span{start, start + len(user)})
-	case standsIn(password):
-		return found
-	}
-	start += len(user) + 1
-	return append(found, span{start, start + inertPart(password)})
-}
-
-// findTold finds a password given in a sentence. It must have more than letters: "the password is wrong" stays.
-func findTold(found []span, s string) []span {
-	const before, after = "pass", "word is "
-	read := 0
-	for i := range places(s, after[0]) {
-		if i < max(len(before), read) || s[i-1] != 's' || !strings.HasPrefix(s[i:], after) || !strings.EqualFold(s[i-len(before):i], before) {
-			continue
-		}
-		v := valueAt(s, i+len(after))
-		if text := s[v.start:v.end]; !standsIn(text) && (v.quoted || !letter.all(strings.TrimRight(text, "!?:"))) {
-			found, read = append(found, v.span), v.end
-		}
-	}
-	return found
 }

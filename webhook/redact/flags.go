@@ -22,7 +22,7 @@ func findAfterDashes(found []span, s string) []span {
 			found, read = findKeyBody(found, s, i)
 		case i == 0 || space[s[i-1]]:
 			if at := flagSecret(s, i, &line); at.end > at.start && !standsIn(s[at.start:at.end]) {
-				found, read = append(found, at), at.end
+				found, read = append(found, at), max(read, at.end)
 			}
 		}
 	}
@@ -34,9 +34,11 @@ func flagSecret(s string, i int, line *commandLine) span {
 	end := undotted.skip(s, i)
 	flag := s[i:end]
 	switch {
+	case flag == "--password-stdin":
+		return echoedBefore(s, i)
 	case isSecretFlag(flag):
 		return argumentAt(s, end)
-	case flag == "--user" || flag == "--proxy-user" || strings.HasPrefix(flag, "-u"):
+	case flag == "--user" || flag == "--proxy-user" || strings.HasPrefix(flag, "-u") || isAnyOf(flag, []string{"-su", "-ku", "-sSu", "-sku"}):
 		if line.programAt(s, i) != "curl" {
 			return span{}
 		}
@@ -44,6 +46,10 @@ func flagSecret(s string, i int, line *commandLine) span {
 			end = i + len("-u")
 		}
 		return afterUser(s, valueAt(s, blank.skip(s, end)).span)
+	case flag == "-passin" || flag == "-passout" || flag == "-pass":
+		if at := argumentAt(s, end); strings.HasPrefix(s[at.start:at.end], "pass:") {
+			return afterUser(s, at)
+		}
 	case hasAnyPrefix(flag, "-p", "-a") && !isAnyOf(flag, findFlags):
 		program := line.programAt(s, i)
 		if passwordFlags[program] != flag[:2] {
@@ -72,6 +78,23 @@ func argumentAt(s string, i int) span {
 		return span{}
 	}
 	return valueAt(s, start).span
+}
+
+// echoedBefore returns the word that echo pipes into the command with the flag at i.
+func echoedBefore(s string, i int) span {
+	from := max(i-8*longestName, 0)
+	echo := strings.LastIndex(s[from:i], "echo ")
+	if echo < 0 {
+		return span{}
+	}
+	start := from + echo + len("echo ")
+	if strings.HasPrefix(s[start:], "-n ") {
+		start += len("-n ")
+	}
+	if at := valueAt(s[:i], start).span; strings.HasPrefix(strings.TrimLeft(s[at.end:i], `"' `), "|") {
+		return at
+	}
+	return span{}
 }
 
 // afterUser narrows user:password to the password.

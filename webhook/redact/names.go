@@ -10,10 +10,23 @@ type secrecy int
 
 const (
 	public   secrecy = iota
+	faint            // only if the value could be nothing else: key, pat
 	possible         // only if the value looks random: STRIPE_KEY, sig
 	likely           // unless the name is a word in a sentence: token, secret
 	certain          // password, api_key
 )
+
+// suits reports whether a value is secret under a name of this level.
+func (level secrecy) suits(value string) bool {
+	switch level {
+	case faint:
+		return len(value) >= 24 && encoded.all(value) && looksRandom(value) && upper.some(value) && lower.some(value) &&
+			strings.Count(value, "-")+strings.Count(value, "_")+strings.Count(value, "/") <= len(value)/12
+	case possible:
+		return looksRandom(value)
+	}
+	return level != public
+}
 
 const longestName = 64
 
@@ -22,13 +35,14 @@ var endings = map[secrecy][]string{
 	certain: strings.Fields(`password passwords passwd passphrase passcode pwd apikey apikeys accesskey secretkey
 		privatekey signingkey encryptionkey masterkey accountkey sharedkey licensekey subscriptionkey clientkey authkey
 		appkey sessionkey clientsecret accesstoken accesstokens refreshtoken authtoken apitoken apitokens dbpass userpass
-		adminpass rootpass smtppass sshpass seedphrase recoverycode recoverycodes dockerconfigjson cvv cvc`),
+		adminpass rootpass smtppass sshpass seedphrase recoverycode recoverycodes dockerconfigjson requirepass cvv cvc`),
 	likely:   strings.Fields(`token secret secrets credential credentials authorization cookie cookies jwt bearer`),
-	possible: strings.Fields(`auth sig signature pass`),
+	possible: strings.Fields(`auth sig signature pass sessionid`),
+	faint:    strings.Fields(`key pat session basic`),
 }
 
 // trailers may follow an ending without changing what it names.
-var trailers = strings.Fields(`value hash confirmation confirm data base string plain`)
+var trailers = strings.Fields(`value hash confirmation confirm data base string plain prod production staging dev test live`)
 
 // harmlessTokens are places in a listing or pieces of text.
 var harmlessTokens = strings.Fields(`page next continuation continue pagination paging cursor sync resume idempotency
@@ -36,7 +50,7 @@ var harmlessTokens = strings.Fields(`page next continuation continue pagination 
 
 // tails marks the last three letters of every ending and trailer, which rules out most names with one look.
 var tails = func() (marked [1 << 15]bool) {
-	for _, ending := range slices.Concat(endings[certain], endings[likely], endings[possible], trailers) {
+	for _, ending := range slices.Concat(endings[certain], endings[likely], endings[possible], endings[faint], trailers, []string{"_pw"}) {
 		marked[tail(ending)] = true
 	}
 	return marked
@@ -69,16 +83,19 @@ func secrecyOf(name string) secrecy {
 	if kind, ok := strings.CutSuffix(plain, "token"); ok && isHarmlessToken(kind) {
 		return public
 	}
-	if strings.HasSuffix(name, "_PASS") {
+	if strings.HasSuffix(name, "_PASS") || strings.HasSuffix(name, "_PW") {
 		return certain
 	}
+	if strings.Contains(plain, "public") && strings.HasSuffix(plain, "key") || plain == "idempotencykey" {
+		return public
+	}
 	for level := certain; level > public; level-- {
+		if level == possible && (strings.HasSuffix(name, "_KEY") || strings.HasSuffix(name, "_PAT")) {
+			return level
+		}
 		if _, ok := cutEnding(plain, endings[level]); ok {
 			return level
 		}
-	}
-	if strings.HasSuffix(name, "_KEY") && !strings.Contains(name, "PUBLIC") {
-		return possible
 	}
 	return public
 }

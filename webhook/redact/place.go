@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -11,6 +12,8 @@ var (
 	// descriptiveKeys say which secret is meant, and stay readable inside an object with a secret name.
 	descriptiveKeys = strings.Fields(`name id type kind namespace user username scope scopes provider region path file
 		url host description version secretName apiVersion`)
+	// loginKeys are secret as the whole name of a field, though not as a word in a text.
+	loginKeys = strings.Fields(`pass pw pwd otp totp pin`)
 	pairNames = []string{"name", "key", "Name", "Key"}
 )
 
@@ -21,15 +24,19 @@ type place struct {
 	secrecy  secrecy
 	login    bool // the value is user:password
 	command  bool
+	skip     int // bytes before the secret, as in -pSECRET
 }
 
 // under returns the place of an object's key.
 func (p place) under(key string, object map[string]any) place {
 	next := place{declared: p.declared, secrecy: secrecyOf(key), command: p.command || isAnyOf(key, commandKeys)}
 	for _, path := range p.paths {
-		if len(path) > 0 && (path[0] == "*" || strings.EqualFold(path[0], key)) {
+		if len(path) > 0 && (path[0] == "*" || sameName(path[0], key)) {
 			next.follow(path)
 		}
+	}
+	if isAnyOf(key, loginKeys) {
+		next.secrecy = certain
 	}
 	if p.secrecy >= likely && !next.command && !isAnyOf(key, descriptiveKeys) {
 		next.secrecy = max(next.secrecy, likely)
@@ -43,6 +50,21 @@ func (p place) under(key string, object map[string]any) place {
 	}
 	return next
 }
+
+// sameName takes card_number, cardNumber and Card-Number for one name.
+func sameName(a, b string) bool {
+	for a != "" && b != "" {
+		endA, endB := joiner.seek(a, 0), joiner.seek(b, 0)
+		n := min(endA, endB)
+		if !strings.EqualFold(a[:n], b[:n]) {
+			return false
+		}
+		a, b = a[joiner.skip(a, n):], b[joiner.skip(b, n):]
+	}
+	return a == b
+}
+
+var joiner = classOf("_-")
 
 // at returns the place of a list's element, which may follow a flag or a header's name.
 func (p place) at(i int, list []any) place {
@@ -60,14 +82,24 @@ func (p place) at(i int, list []any) place {
 	}
 	before, _ := list[i-1].(string)
 	current, _ := list[i].(string)
+	program, _ := list[0].(string)
 	switch {
+	case strings.HasPrefix(current, "-p") && strings.HasPrefix(program, "mysql"):
+		next.secrecy, next.skip = certain, len("-p")
 	case strings.HasPrefix(current, "-"):
 	case before == "-u" || before == "--user":
-		next.login = list[0] == "curl"
-	case isSecretFlag(before), len(list) == 2 && strings.EqualFold(before, "authorization"):
+		next.login = program == "curl"
+	case isSecretFlag(before), before != "" && before == passwordFlags[program] && !strings.HasPrefix(program, "mysql") && !slices.Contains(list[:i-1], any(before)):
+		next.secrecy = certain
+	case len(list) == 2 && (p.secrecy == possible || !p.command && undotted.all(before) && isHeader(before)):
 		next.secrecy = certain
 	}
 	return next
+}
+
+// isHeader reports whether a name is that of a secret header. A list of two lower-case names is more often one of fields.
+func isHeader(name string) bool {
+	return secrecyOf(name) >= likely && (strings.Contains(name, "-") || isAnyOf(name, []string{"authorization", "cookie"}))
 }
 
 func (p *place) follow(path []string) {
@@ -90,11 +122,11 @@ func (p place) secretIn(s string) span {
 	case p.secrecy == public:
 		return span{}
 	}
-	start := afterScheme(s, 0)
+	start := afterScheme(s, p.skip)
 	switch value := s[start:]; {
-	case standsIn(value) && !isDollarWord(value), substitutes(value):
+	case standsIn(value) && !isDollarWord(value) && !isSlashWord(value), substitutes(value):
 		return span{}
-	case p.secrecy == possible && start == 0 && !looksRandom(value):
+	case (start == 0 || p.secrecy == faint) && !p.secrecy.suits(value):
 		return span{}
 	case p.secrecy == likely && len(value) < shortestInside && upper.all(value):
 		return span{} // "token": "USDC" says what is being paid
@@ -104,6 +136,9 @@ func (p place) secretIn(s string) span {
 
 // isDollarWord picks out $uperSecret, which is a variable in a script but a password in a field of its own.
 func isDollarWord(s string) bool { return hasAnyPrefix(s, "$") && word.all(s[1:]) && lower.some(s) }
+
+// isSlashWord picks out /Secret, which is too shallow for the path of a file.
+func isSlashWord(s string) bool { return strings.LastIndexByte(s, '/') == 0 && upper.some(s) }
 
 // substitutes reports whether a shell would run a command with arguments to get the value.
 func substitutes(s string) bool {

@@ -30,6 +30,8 @@ func credentials(s string) []span {
 	found = findAssigned(found, s, '=')
 	found = findAssigned(found, s, ':')
 	found = findAfterDashes(found, s)
+	found = findInDSN(found, s)
+	found = findInElements(found, s)
 	return findTold(found, s)
 }
 

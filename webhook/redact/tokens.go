@@ -10,7 +10,8 @@ var issued = func() (byFirst [256][]string) {
 	for prefix := range strings.FieldsSeq(`ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glrt- gldt- sk- sk_live_ sk_test_
 		rk_live_ rk_test_ whsec_ xoxb- xoxp- xoxa- xoxr- xoxs- xoxe- xapp- AKIA ASIA AIza GOCSPX- ya29. npm_ pypi-AgE hf_
 		gsk_ xai- pplx- r8_ dop_v1_ doo_v1_ dckr_pat_ shpat_ shpss_ SG. hvs. hvb. lin_api_ ntn_ glsa_ sntrys_ sbp_ tskey-
-		ATATT AGE-SECRET-KEY-1 eyJ`) {
+		ATATT dapi sq0atp- sq0csp- PMAK- figd_ secret_ pat-na1- pat-eu1- key- xoxc- xoxd- NRAK- dp.pt. dp.st. glptt- sntryu_ pul-
+		nvapi- tvly- lsv2_ AGE-SECRET-KEY-1 eyJ`) {
 		byFirst[prefix[0]] = append(byFirst[prefix[0]], prefix)
 	}
 	return byFirst
@@ -68,7 +69,9 @@ func tokenEnd(s string, i int, prefix string) int {
 			return i
 		}
 		return body + length
-	case len(head) < shortestToken/2 || !isGenerated(head):
+	case isAnyOf(prefix, []string{"key-", "secret_", "dapi", "pul-"}) && (alphanumeric.skip(head, 0) < 32 || !digit.some(head)):
+		return i // these begin ordinary names too
+	case len(head) < shortestToken/2 || !isGenerated(head) && !(strings.HasPrefix(prefix, "xox") && digit.at(head, 0)):
 		return i
 	case prefix == "eyJ":
 		// Any JSON in base64 begins so. Only a JWT has a dot after its header.

@@ -37,6 +37,10 @@ func TestTree(t *testing.T) {
 		"declared through lists": {
 			`{"args":{"items":[{"card":"«4111 1111»","n":1},{"card":null}]}}`, "args.items.card", "args.items.0.card",
 		},
+		"other spellings":  {`{"args":{"CardNumber":"«1»","card-number":"«2»","card":"3"}}`, "args.card_number", "args.CardNumber args.card-number"},
+		"login fields":     {`{"args":{"auth":{"user":"bob","pass":"«x»"},"otp":"«1»","pwd":"/app"}}`, "", "args.auth.pass args.otp"},
+		"lists of two":     {`{"args":{"auth":["bob","«` + random + `»"],"headers":[["X-Api-Key","«x»"]],"fields":["password","email"]}}`, "", "args.auth.1 args.headers.0.1"},
+		"short flags":      {`{"args":{"a":["mysql","-p«x»"],"b":["sshpass","-p","«y»","ssh","-p","22"]}}`, "", "args.a.1 args.b.2"},
 		"any key":          {`{"args":{"a":{"pin":"«1»"},"b":{"pin":"«2»","n":"1"}}}`, "args.*.pin", "args.a.pin args.b.pin"},
 		"star for a list":  {`{"args":{"items":[{"card":"«1»","n":"2"}]}}`, "args.items.*.card", "args.items.0.card"},
 		"one element":      {`{"args":{"items":["a","«b»"]}}`, "args.items.1", "args.items.1"},

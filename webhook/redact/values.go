@@ -14,7 +14,7 @@ var (
 )
 
 var (
-	schemes  = strings.Fields(`bearer basic token apikey api-key bot negotiate ntlm ssws splunk`)
+	schemes  = strings.Fields(`bearer basic token apikey api-key bot negotiate ntlm ssws splunk oauth key digest sharedkey dpop`)
 	keywords = strings.Fields(`true false null none nil undefined str string int bool bytes required optional`)
 )
 
@@ -29,14 +29,17 @@ func isPath(s string) bool {
 }
 
 // standsIn reports whether a value only says where the secret is, or that there is none.
-func standsIn(s string) bool {
+func standsIn(s string) bool { return refersTo(s) || isPath(s) || isAnyOf(s, keywords) }
+
+// refersTo reports whether a value is empty, a variable or a placeholder.
+func refersTo(s string) bool {
 	if name, ok := strings.CutPrefix(s, "$"); ok && (reference.all(name) || word.all(name) && !digit.some(name)) {
 		return true
 	}
 	if name, ok := strings.CutPrefix(s, "{"); ok && name[word.skip(name, 0):] == "}" {
 		return true
 	}
-	return s == "" || s == "%s" || hasAnyPrefix(s, "${", "{{", Mark[:len(Mark)-1]) || isPath(s) || isAnyOf(s, keywords)
+	return s == "" || s == "%s" || hasAnyPrefix(s, "${", "{{", Mark[:len(Mark)-1])
 }
 
 // inertPart returns how much of a value's beginning a shell could not take for a command of its own.
@@ -45,7 +48,7 @@ func inertPart(s string) int {
 	spaced := blank.some(s)
 	for i := range len(s) {
 		switch {
-		case operator[s[i]] && (spaced || i == 0 || launcher.at(s, i+1) || operator.at(s, i+1) || s[i] == '\n'):
+		case operator[s[i]] && (spaced || s[i] == '\n' || runsAt(s, i)):
 			if i > 0 && s[i-1] == '$' {
 				return i - 1
 			}
@@ -55,6 +58,23 @@ func inertPart(s string) int {
 		}
 	}
 	return len(s)
+}
+
+// loners do harm without an argument.
+var loners = strings.Fields(`reboot shutdown halt poweroff sh bash zsh dash python python3 perl node env printenv make`)
+
+// runsAt reports whether the operator at i, in a text without blanks, begins something that a reviewer must see.
+// Other letters after an operator are far more often the rest of a password, as in salt&pepper.
+func runsAt(s string, i int) bool {
+	start := operator.skip(s[:min(i+3, len(s))], i)
+	next := s[start:operator.seek(s, start)]
+	switch {
+	case s[i] == '`', s[i] == '(' && i > 0 && s[i-1] == '$':
+		return true
+	case s[start-1] == '>':
+		return strings.ContainsAny(next, "./")
+	}
+	return isAnyOf(next, loners) || hasAnyPrefix(next, "/", "./", "../", "~/", "$", "{", `\`) || strings.Contains(next, "IFS")
 }
 
 // value is what follows a name in a text.
@@ -119,7 +139,7 @@ func endsBare(s string, i int) bool {
 		return false
 	}
 	next := word.skip(s, i+1)
-	return next == i+1 || launcher[s[i+1]] || hasAnyPrefix(s[next:], "=")
+	return next == i+1 || launcher[s[i+1]] && (!digit.some(s[i+1:next]) || runsAt(s[:next], i)) || hasAnyPrefix(s[next:], "=")
 }
 
 // afterScheme steps over the "Bearer " of an Authorization header, which is no secret.
