@@ -71,7 +71,7 @@ func tokenEnd(s string, i int, prefix string) int {
 		return body + length
 	case isAnyOf(prefix, []string{"key-", "secret_", "dapi", "pul-"}) && (alphanumeric.skip(head, 0) < 32 || !digit.some(head)):
 		return i // these begin ordinary names too
-	case len(head) < shortestToken/2 || !isGenerated(head) && !(strings.HasPrefix(prefix, "xox") && digit.at(head, 0)):
+	case len(head) < shortestToken/2 || !isGenerated(head) && (!strings.HasPrefix(prefix, "xox") || !digit.at(head, 0)):
 		return i
 	case prefix == "eyJ":
 		// Any JSON in base64 begins so. Only a JWT has a dot after its header.
