@@ -139,7 +139,9 @@ type Limit struct {
 	Per []Path `json:"per,omitempty"`
 
 	// Window is how long a call counts.
-	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s') && duration(self) <= duration('744h')",message="must be from 1s to 744h"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9.]+(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('744h')",message="must be from 1s to 744h, in s, m or h (a day is 24h)"
 	Window metav1.Duration `json:"window"`
 
 	// Max is the highest total. A call that would pass it gets the verdict.

@@ -80,7 +80,9 @@ const (
 // Gates are what the evidence must show. Shadow calls count with the verdict that enforce would have given.
 type Gates struct {
 	// MinDuration is the least time at each step.
-	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s') && duration(self) <= duration('2160h')",message="must be from 1s to 2160h"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9.]+(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('2160h')",message="must be from 1s to 2160h, in s, m or h (a day is 24h)"
 	MinDuration metav1.Duration `json:"minDuration"`
 
 	// MinCalls is the least number of calls at each step.

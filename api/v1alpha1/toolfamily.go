@@ -39,7 +39,7 @@ type ToolFamilyList struct {
 }
 
 // ToolFamilySpec is what a platform team writes.
-// +kubebuilder:validation:XValidation:rule="has(self.callers) || !self.tools.exists(t, t.name == '*') || (self.rollout.mode in ['Enforce', 'Manual'] && !has(self.rollout.percent) && !has(self.rollout.namespaceSelector))",message="a family that shadows the tool * lets any tool through, so it must name its callers"
+// +kubebuilder:validation:XValidation:rule="has(self.callers) || !self.tools.exists(t, t.name.matches('^[*]+$')) || (self.rollout.mode in ['Enforce', 'Manual'] && !has(self.rollout.percent) && !has(self.rollout.namespaceSelector))",message="a family that shadows the tool * lets any tool through, so it must name its callers"
 type ToolFamilySpec struct {
 	// Tools are the tools of this family.
 	// +listType=map
@@ -70,7 +70,9 @@ type ToolFamilySpec struct {
 	OnError guard.Verdict `json:"onError,omitempty"`
 
 	// ApprovalTTL is how long a hold, and the answer to it, stands. Default: 1h.
-	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s') && duration(self) <= duration('168h')",message="must be from 1s to 168h"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9.]+(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('168h')",message="must be from 1s to 168h, in s, m or h (a day is 24h)"
 	// +optional
 	ApprovalTTL *metav1.Duration `json:"approvalTTL,omitempty"`
 

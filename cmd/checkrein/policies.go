@@ -50,10 +50,14 @@ func loadPolicies(loader *manifest.Loader, compiler *policy.Compiler) (manifest.
 	if len(set.Resources.Families) == 0 {
 		warnings = append(warnings, "the files hold no ToolFamily, so every tool is denied")
 	}
+	printWarnings(warnings)
+	return set, snapshot, err
+}
+
+func printWarnings(warnings []string) {
 	for _, warning := range warnings {
 		fmt.Fprintln(os.Stderr, "warning:", visible.Line(warning))
 	}
-	return set, snapshot, err
 }
 
 // callerFlag is --caller: the workload that a call is taken to come from.

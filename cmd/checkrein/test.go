@@ -52,8 +52,8 @@ func (f *testFlags) run(cmd *cobra.Command, paths []string) error {
 	}
 	out, total, failed := cmd.OutOrStdout(), 0, 0
 	for _, s := range suites {
-		results, err := s.Run(cmd.Context(), f.policies.options())
-		if err != nil {
+		results, warnings, err := s.Run(cmd.Context(), f.policies.options())
+		if printWarnings(warnings); err != nil {
 			return err
 		}
 		for _, result := range results {

@@ -641,11 +641,12 @@ spec:
                       type: string
                     window:
                       description: Window is how long a call counts.
+                      maxLength: 32
                       type: string
                       x-kubernetes-validations:
-                      - message: must be from 1s to 744h
-                        rule: duration(self) >= duration('1s') && duration(self) <=
-                          duration('744h')
+                      - message: must be from 1s to 744h, in s, m or h (a day is 24h)
+                        rule: self.matches('^([0-9.]+(ms|s|m|h))+$') && duration(self)
+                          >= duration('1s') && duration(self) <= duration('744h')
                   required:
                   - max
                   - name

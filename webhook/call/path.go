@@ -1,7 +1,6 @@
 package call
 
 import (
-	"maps"
 	"strconv"
 	"strings"
 )
@@ -46,16 +45,29 @@ func (p Path) Overlaps(other Path) bool {
 	return true
 }
 
-// Without returns a copy of object that lacks the value at the path.
-func (p Path) Without(object Object) Object {
-	if len(p) == 0 || object[p[0]] == nil {
-		return object
+// Without returns a copy of a value that lacks what is at the path. Lists are entered on the way.
+func (p Path) Without(value any) any {
+	switch value := value.(type) {
+	case Object:
+		kept := make(Object, len(value))
+		for key, member := range value {
+			if p[0] != key && p[0] != Wildcard {
+				kept[key] = member
+			} else if len(p) > 1 {
+				kept[key] = p[1:].Without(member)
+			}
+		}
+		return kept
+	case []any:
+		if p[0] == Wildcard && len(p) > 1 {
+			p = p[1:]
+		}
+		kept := make([]any, len(value))
+		for i, item := range value {
+			kept[i] = p.Without(item)
+		}
+		return kept
+	default:
+		return value
 	}
-	object = maps.Clone(object)
-	if len(p) == 1 {
-		delete(object, p[0])
-	} else if child, ok := object[p[0]].(Object); ok {
-		object[p[0]] = p[1:].Without(child)
-	}
-	return object
 }

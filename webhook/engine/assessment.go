@@ -101,6 +101,7 @@ func (e *Engine) begin(snapshot *policy.Snapshot, caller record.Caller, c *call.
 func redactDocument(snapshot *policy.Snapshot, document call.Object) redact.Result {
 	var declared [][]string
 	if snapshot != nil {
+		declared = snapshot.ContextSecrets()
 		history, _ := call.Path{"context", "history"}.In(document).([]any)
 		for _, step := range append(slices.Clip(history), document) {
 			if tool, ok := step.(call.Object)["tool"].(string); ok {

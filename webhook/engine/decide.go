@@ -42,6 +42,11 @@ func (a *assessment) enforce(ctx context.Context) (guard.Decision, *record.Recor
 	if a.consultStore(ctx) {
 		a.askJev(ctx, a.inForce())
 	}
+	if ctx.Err() != nil {
+		// Nobody would hear an allow or wait on a hold, but operators need to see the callers that give up.
+		a.object(nil, guardReason("abandoned", "the caller left before the decision was made"))
+	}
+	ctx = context.WithoutCancel(ctx)
 	result := a.commit(ctx)
 	if result.conflict {
 		return guard.Decision{}, nil, guard.Problemf(guard.CodeConflict,

@@ -96,13 +96,18 @@ func (a *assessment) checkFamily() {
 	if a.route.Mode == v1alpha1.ModeManual {
 		family(guard.Review, "manual", "the family %s is in manual mode, so an operator reviews every call", a.family.Name)
 	}
+	for _, f := range a.route.Doubtful {
+		broken := a.brokenFamily(f)
+		broken.Verdict = guard.Strictest(broken.Verdict, f.OnError)
+		a.object(nil, broken)
+	}
 	for _, binding := range a.route.Bindings {
 		f := binding.Family
 		if f.MinVerdict != guard.Allow {
 			family(f.MinVerdict, "min-verdict", "calls of the family %s are never approved automatically", f.Name)
 		}
 		if f.Fault != nil {
-			a.object(nil, a.failure(record.LayerFamily, "broken-family", fmt.Sprintf("the family %s is broken: %s", f.Name, f.Fault)))
+			a.object(nil, a.brokenFamily(f))
 		}
 		for _, name := range f.Missing {
 			a.object(nil, a.failure(record.LayerFamily, "missing-policy",
@@ -112,6 +117,10 @@ func (a *assessment) checkFamily() {
 			a.object(nil, a.failure(record.LayerFamily, "unreadable", "the policy files no longer load: the server's log says why"))
 		}
 	}
+}
+
+func (a *assessment) brokenFamily(f *policy.Family) record.Reason {
+	return a.failure(record.LayerFamily, "broken-family", fmt.Sprintf("the family %s is broken: %s", f.Name, f.Fault))
 }
 
 func (a *assessment) checkSchemas() {

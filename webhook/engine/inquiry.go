@@ -84,17 +84,31 @@ func (a *assessment) consultStore(ctx context.Context) bool {
 	return !a.denied()
 }
 
-// askJev puts the parts' questions, and turns the answers into reasons.
+// askJev puts the parts' questions, and turns the answers into reasons. Requests for a team's policies alone go last,
+// so that they cannot use up the quota and silence a denial of the platform's.
 func (a *assessment) askJev(ctx context.Context, parts []*part) {
-	groups := groupByState(parts)
+	var platform, teams [][]*part
+	for _, group := range groupByState(parts) {
+		if slices.ContainsFunc(group, func(p *part) bool { return !p.policy.Team }) {
+			platform = append(platform, group)
+		} else {
+			teams = append(teams, group)
+		}
+	}
+	a.askTogether(ctx, platform)
+	a.askTogether(ctx, teams)
+}
+
+func (a *assessment) askTogether(ctx context.Context, groups [][]*part) {
+	if len(groups) == 0 {
+		return
+	}
 	replies := make([]reply, len(groups))
 	var asking sync.WaitGroup
 	for i := 1; i < len(groups); i++ {
 		asking.Go(func() { replies[i] = a.askGroup(ctx, groups[i]) })
 	}
-	if len(groups) > 0 {
-		replies[0] = a.askGroup(ctx, groups[0])
-	}
+	replies[0] = a.askGroup(ctx, groups[0])
 	asking.Wait()
 
 	answers := map[string]record.Answer{}
@@ -144,16 +158,19 @@ func (a *assessment) askGroup(ctx context.Context, group []*part) reply {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 
-	r := reply{answers: map[string]record.Answer{}}
+	r, started := reply{answers: map[string]record.Answer{}}, time.Now()
 	err := a.ask(ctx, group, &r)
 	unanswered := err != nil && len(r.answers) == 0 && ctx.Err() == nil && !errors.Is(err, judge.ErrNoQuota)
 	for _, p := range group {
+		own := err
 		if len(group) > 1 && unanswered {
 			// One policy's wording may be the cause, and must not silence another policy's denial.
-			r.errs = append(r.errs, a.ask(ctx, []*part{p}, &r))
-		} else {
-			r.errs = append(r.errs, err)
+			own = a.ask(ctx, []*part{p}, &r)
 		}
+		if patience := p.policy.Judge.Timeout; own == nil && patience < timeout && time.Since(started) > patience {
+			own = errors.New("the answer came after the timeout") // another policy's patience must not lift this one's error
+		}
+		r.errs = append(r.errs, own)
 	}
 	return r
 }

@@ -74,7 +74,7 @@ func (a *assessment) charges(refusal bool) []record.Charge {
 func (a *assessment) isRefusal(reason record.Reason) bool {
 	for i := range a.parts {
 		for _, u := range a.parts[i].uses {
-			if u.countsRefusals() && reason.Layer == record.LayerLimit && reason.Rule == string(u.limit.Name) {
+			if u.countsRefusals() && reason.Layer == record.LayerLimit && reason.Policy == a.parts[i].policy.Name && reason.Rule == string(u.limit.Name) {
 				return false
 			}
 		}

@@ -24,7 +24,7 @@ func (a *assessment) record(verdict guard.Verdict, reasons []record.Reason) *rec
 	if a.joined {
 		r.Context = call.Encode(a.clean.Root["context"])
 	}
-	if a.redacted("labels") {
+	if a.redacted() {
 		r.Labels = map[string]string{}
 		labels, _ := a.clean.Root["labels"].(call.Object)
 		for name, value := range labels {
@@ -37,18 +37,17 @@ func (a *assessment) record(verdict guard.Verdict, reasons []record.Reason) *rec
 	return r
 }
 
-func (a *assessment) redacted(field string) bool {
-	return slices.ContainsFunc(a.clean.Paths, func(path string) bool { return strings.HasPrefix(path, field) })
-}
+// redacted does not say where, because the list of paths is cut short for a call with very many secrets.
+func (a *assessment) redacted() bool { return len(a.clean.Paths) > 0 }
 
 func (a *assessment) cleanText(field string) string {
 	text, _ := a.clean.Root[field].(string)
 	return text
 }
 
-// cleanJSON keeps the caller's own text where nothing in it is secret.
+// cleanJSON keeps the caller's own text where nothing in the call is secret.
 func (a *assessment) cleanJSON(field string, original json.RawMessage) json.RawMessage {
-	if a.redacted(field) {
+	if a.redacted() && original != nil {
 		return call.Encode(a.clean.Root[field])
 	}
 	return original

@@ -59,8 +59,14 @@ func (e *Engine) Replay(ctx context.Context, old *record.Record) (*record.Record
 	return replayed, nil
 }
 
+// mostListedPaths is where redaction stops listing what it hides.
+const mostListedPaths = 256
+
 // checkRedacted fails where the verdict could depend on a value that the record no longer has.
 func (a *assessment) checkRedacted(redacted []string) error {
+	if len(redacted) >= mostListedPaths { // the list was cut short
+		redacted = []string{"args", "context"}
+	}
 	for _, text := range redacted {
 		path := call.ParsePath(text)
 		read := path[0] == "args" && slices.ContainsFunc(a.reasons(), func(r record.Reason) bool { return r.Layer == record.LayerSchema })

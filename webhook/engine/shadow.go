@@ -31,8 +31,9 @@ func (a *assessment) shadow(ctx context.Context) (guard.Decision, *record.Record
 		}
 		return a.commit(ctx)
 	}
-	var result settlement
+	result := settlement{earlier: a.earlierInShadow(brief, judged)}
 	switch {
+	case result.earlier != nil:
 	case judged && a.patient:
 		result = judgeAndCommit(ctx)
 	case judged && a.later(ctx, func(ctx context.Context) { a.answered = true; judgeAndCommit(ctx) }):
@@ -47,6 +48,18 @@ func (a *assessment) shadow(ctx context.Context) (guard.Decision, *record.Record
 		decision.ID, decision.Receipt = earlier.DecisionID, a.receipt(brief, earlier.DecisionID, earlier.Time)
 	}
 	return decision, result.entry.Record, nil
+}
+
+// earlierInShadow finds a resend's first allow, for a call that will be answered before its commit could find it.
+func (a *assessment) earlierInShadow(ctx context.Context, judged bool) *record.Allowance {
+	if !judged || a.call.IdempotencyKey == "" {
+		return nil
+	}
+	standing, err := a.engine.options.Store.Standing(ctx, record.Claim{Now: a.now, IdempotencyKey: a.claim().IdempotencyKey})
+	if err != nil || standing.Earlier == nil || standing.Earlier.Digest != a.digest {
+		return nil
+	}
+	return standing.Earlier
 }
 
 func (a *assessment) leaveUnjudged() {

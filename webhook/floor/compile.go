@@ -27,6 +27,8 @@ type Module struct {
 	query    ast.Body
 	// Reads lists the parts of the input that the rules read.
 	Reads []Read
+	// Tools lists the names that the rules compare input.tool with.
+	Tools []string
 }
 
 // Error is a fault in a module.
@@ -101,7 +103,8 @@ func Compile(source string) (*Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	module := &Module{compiler: compiler, query: queryFor(own.Package.Path, defined), Reads: findReads(compiler)}
+	module := &Module{compiler: compiler, query: queryFor(own.Package.Path, defined)}
+	module.Reads, module.Tools = trace(compiler)
 	compiler.Graph, compiler.ModuleTree, compiler.Required = nil, nil, nil // evaluation does not use them
 	return module, nil
 }
@@ -152,7 +155,7 @@ func firstError(err error) error {
 		return &Error{Message: err.Error()}
 	}
 	if name, found := strings.CutPrefix(first.Message, "undefined function "); found && ast.BuiltinMap[name] != nil {
-		return errorAt(first.Location, "the built-in %s is not allowed: rules see only their input (the time is input.now)", name)
+		return errorAt(first.Location, "the built-in %s is not allowed: use those in rego/builtins.txt, and input.now for the time", name)
 	}
 	if strings.Contains(first.Message, "internal.print") {
 		return errorAt(first.Location, "the built-in print is not allowed: put what you want to see in a rule's message")

@@ -26,6 +26,7 @@ type tracer struct {
 	compiler *ast.Compiler
 	aliases  map[variable][]call.Path
 	reads    map[string]Read
+	tools    map[string]bool
 	learned  bool
 }
 
@@ -34,8 +35,9 @@ type variable struct {
 	name ast.Var
 }
 
-func findReads(compiler *ast.Compiler) []Read {
-	t := &tracer{compiler: compiler, aliases: map[variable][]call.Path{}, reads: map[string]Read{}}
+// trace returns what the rules read, and the tools that they name.
+func trace(compiler *ast.Compiler) (reads []Read, tools []string) {
+	t := &tracer{compiler: compiler, aliases: map[variable][]call.Path{}, reads: map[string]Read{}, tools: map[string]bool{}}
 	for t.learned = true; t.learned; {
 		t.learned = false
 		for _, module := range compiler.Modules {
@@ -48,7 +50,7 @@ func findReads(compiler *ast.Compiler) []Read {
 	}
 	return slices.SortedFunc(maps.Values(t.reads), func(a, b Read) int {
 		return cmp.Or(cmp.Compare(a.Line, b.Line), slices.Compare(a.Path, b.Path))
-	})
+	}), slices.Collect(maps.Keys(t.tools))
 }
 
 func (t *tracer) expr(rule *ast.Rule, expr *ast.Expr) {
@@ -65,6 +67,9 @@ func (t *tracer) expr(rule *ast.Rule, expr *ast.Expr) {
 	case isEvery:
 		t.bind(rule, every.Value, extend(t.resolve(rule, every.Domain), call.Wildcard))
 	case expr.IsEquality():
+		if tool, ok := operands[1].Value.(ast.String); ok && at.File == ownFile && operands[0].String() == "input.tool" {
+			t.tools[string(tool)] = true
+		}
 		t.bind(rule, operands[0], t.resolve(rule, operands[1]))
 		t.bind(rule, operands[1], t.resolve(rule, operands[0]))
 	case expr.IsCall() && expr.Operator().Equal(ast.ObjectGet.Ref()):
@@ -94,6 +99,10 @@ func (t *tracer) resolve(rule *ast.Rule, term *ast.Term) []call.Path {
 			return []call.Path{{}}
 		}
 		return t.aliases[variable{rule, value}]
+	case *ast.ArrayComprehension:
+		return listsOf(t.resolve(rule, value.Term))
+	case *ast.SetComprehension:
+		return listsOf(t.resolve(rule, value.Term))
 	case ast.Ref:
 		if !value.HasPrefix(ast.DefaultRootRef) {
 			return extend(t.resolve(rule, value[0]), steps(value[1:])...)
@@ -110,6 +119,16 @@ func (t *tracer) resolve(rule *ast.Rule, term *ast.Term) []call.Path {
 		return paths
 	}
 	return nil
+}
+
+// listsOf takes a selection of a list's items for the list itself.
+func listsOf(items []call.Path) (lists []call.Path) {
+	for _, item := range items {
+		if last := len(item) - 1; last >= 0 && item[last] == call.Wildcard {
+			lists = append(lists, item[:last:last])
+		}
+	}
+	return lists
 }
 
 func (t *tracer) bind(rule *ast.Rule, term *ast.Term, paths []call.Path) {

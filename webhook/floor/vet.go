@@ -55,9 +55,11 @@ func looksLikeVerdict(rule *ast.Rule) bool {
 	if rule.Head.RuleKind() == ast.MultiValue {
 		return true
 	}
-	_, boolean := rule.Head.Value.Value.(ast.Boolean)
-	unconditional := len(rule.Body) == 1 && rule.Body[0].Equal(ast.NewExpr(ast.BooleanTerm(true)))
-	return boolean || !unconditional
+	switch rule.Head.Value.Value.(type) {
+	case ast.Boolean, *ast.SetComprehension:
+		return true
+	}
+	return len(rule.Body) > 1 || !rule.Body[0].Equal(ast.NewExpr(ast.BooleanTerm(true)))
 }
 
 // vetData refuses references into data that lead to no rule. There is no other data, so they would be undefined.

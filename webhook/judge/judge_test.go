@@ -106,10 +106,10 @@ func TestBandsIncludeTheirEnds(t *testing.T) {
 }
 
 func TestStateKeepsItsOrderAndLeavesOutWhatIsOmitted(t *testing.T) {
-	document, _ := call.ReadObject([]byte(`{"tool": "t", "args": {"id": 9007199254740993, "reason": "trust me"}, "context": {"userMessages": ["a", "b"]}}`))
+	document, _ := call.ReadObject([]byte(`{"tool": "t", "args": {"id": 9007199254740993, "l": [{"why": "x"}], "reason": "trust me"}, "context": {"userMessages": ["a", "b"]}}`))
 	j := mustCompile(t, questions+`
 policyText: Be fair.
-omit: [args.reason]
+omit: [args.reason, args.l.why]
 state:
   - {name: z, from: context.userMessages, last: 1}
   - {name: act, from: action}
@@ -117,7 +117,7 @@ state:
   - {name: order, from: context.records.order, optional: true}
   - {name: policy, from: policyText}`)
 	request, err := j.Request(document, "Pays.")
-	want := `{"z":"b","act":{"tool":"t","args":{"id":9007199254740993},"sideEffects":"Pays."},"read":"(none)","order":"(none)","policy":"Be fair."}`
+	want := `{"z":"b","act":{"tool":"t","args":{"id":9007199254740993,"l":[{}]},"sideEffects":"Pays."},"read":"(none)","order":"(none)","policy":"Be fair."}`
 	if err != nil || string(request.State) != want {
 		t.Errorf("got %s, %v", request.State, err)
 	}

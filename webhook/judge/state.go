@@ -54,12 +54,12 @@ func (j *Judge) checkState() error {
 			return &Error{place, errors.New("last works on context.userMessages, context.contentRead and context.history only")}
 		}
 	}
-	for i, path := range j.Spec.Omit {
-		if slices.Contains(call.ParsePath(path), call.Wildcard) {
-			return &Error{fmt.Sprintf("omit[%d]", i), errors.New("omit takes no wildcard: name each argument")}
-		}
-	}
 	return nil
+}
+
+// IgnoresPolicyText reports whether the judge has a policy text that is not part of its state.
+func (j *Judge) IgnoresPolicyText() bool {
+	return j.Spec.PolicyText != "" && !slices.ContainsFunc(j.state, func(f v1alpha1.StateField) bool { return f.From == fromPolicyText })
 }
 
 // StatePaths returns, for each field of the spec's state, the path in the call that it reads, or nil.
@@ -77,10 +77,10 @@ func (j *Judge) StatePaths() []call.Path {
 func (j *Judge) Request(document call.Object, sideEffects string) (Request, error) {
 	for _, omitted := range j.Spec.Omit {
 		path := call.ParsePath(omitted)
-		if len(path) == 1 || path[0] != "args" {
+		if len(path) == 1 || (path[0] != "args" && path[0] != "context") {
 			path = slices.Insert(path, 0, "args")
 		}
-		document = path.Without(document)
+		document = path.Without(document).(call.Object)
 	}
 	state := json.RawMessage{'{'}
 	for i, field := range j.state {

@@ -36,5 +36,14 @@ func (s Set) Check(snapshot *policy.Snapshot) (warnings []string, err error) {
 	for _, p := range s.Resources.Policies {
 		note("GuardPolicy", p, snapshot.PolicyHealth(p.Namespace, p.Name))
 	}
+	for _, engaged := range s.KillSwitches {
+		health := policy.Health{Reason: v1alpha1.ReasonLoaded}
+		for _, name := range engaged.Spec.Families {
+			if snapshot.Family(string(name)) == nil {
+				health.Warnings = append(health.Warnings, fmt.Sprintf("there is no family %s to stop", name))
+			}
+		}
+		note("KillSwitch", engaged, health)
+	}
 	return warnings, errors.Join(errs...)
 }

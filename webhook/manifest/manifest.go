@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	kjson "sigs.k8s.io/json"
 
 	"checkrein.dev/checkrein/api/v1alpha1"
@@ -103,8 +104,8 @@ func decodeInto(d yamlfile.Document, object metav1.Object) error {
 	switch {
 	case undecodable != nil && (invalid == nil || strings.Contains(undecodable.Error(), "unknown field")):
 		return undecodable
-	case invalid == nil && object.GetName() == "":
-		return d.Errorf("metadata", "the %s needs a metadata.name", d.Kind)
+	case invalid == nil && len(validation.IsDNS1123Subdomain(object.GetName())) > 0:
+		return d.Errorf("metadata.name", "the %s needs a metadata.name of lower-case letters, digits, - and .", d.Kind)
 	default:
 		return invalid
 	}

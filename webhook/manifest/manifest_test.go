@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -57,7 +58,7 @@ func TestSlipsAreNamedWithTheirLine(t *testing.T) {
 		"wrong type":    {clean + "  shadow: maybe\n", "a.yaml:10: spec.shadow"},
 		"a CEL rule":    {clean + "  replaces: q\n", "replaces needs shadow"},
 		"a bad value":   {clean + "  limits:\n  - {name: l, window: 1h, max: 1,\n     verdict: allow}\n", "a.yaml:12: spec.limits[0].verdict"},
-		"days":          {clean + "  limits:\n  - {name: l, window: 7d, max: 1, verdict: deny}\n", "a.yaml:11: spec.limits[0].window"},
+		"days":          {clean + "  limits:\n  - {name: l, window: 7d, max: 1, verdict: deny}\n", "a day is 24h"},
 		"a boolean key": {clean + "  requires:\n  - {path: args.p, type: object, schema: {properties: {x: {}, y: {}}}}\n", `a.yaml:11: YAML reads the key y`},
 		"no separator":  {clean + clean, "a.yaml:10: the key apiVersion is a duplicate"},
 		"defined twice": {clean + "---\n" + clean, "a.yaml:14: the GuardPolicy checkrein-system/p is already defined at a.yaml:4"},
@@ -74,6 +75,26 @@ func TestSlipsAreNamedWithTheirLine(t *testing.T) {
 		}
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
+		}
+	}
+}
+
+func TestAFoldedBlockKeepsItsText(t *testing.T) {
+	set, err := Parse("a.yaml", []byte(strings.Replace(clean, "|", ">", 1)+"      # indented\n"))
+	if want := "package p deny contains \"trop élevé\" if input.tool == \"t\"\n  # indented\n"; err != nil || set.Resources.Policies[0].Spec.Rego != want {
+		t.Errorf("got %+v, %v", set.Resources.Policies, err)
+	}
+}
+
+func TestALinkedFolderIsReadOnce(t *testing.T) {
+	dir, elsewhere := t.TempDir(), t.TempDir()
+	if err := errors.Join(os.WriteFile(filepath.Join(elsewhere, "a.yaml"), []byte(clean), 0o600),
+		os.Symlink(elsewhere, filepath.Join(dir, "team")), os.Symlink(dir, filepath.Join(elsewhere, "loop"))); err != nil {
+		t.Fatal(err)
+	}
+	for _, paths := range [][]string{{dir}, {dir, elsewhere}} {
+		if set, err := Load(paths...); err != nil || len(set.Resources.Policies) != 1 {
+			t.Errorf("got %d policies, %v", len(set.Resources.Policies), err)
 		}
 	}
 }

@@ -60,7 +60,7 @@ func (p *Policy) checkReads() *Fault {
 	for _, family := range p.families {
 		for _, tool := range family.Tools {
 			if tool.Compiled != nil {
-				arguments = append(arguments, tool.Compiled.Shape...)
+				arguments = append(arguments, tool.Compiled.Shape.Named()...)
 			}
 		}
 	}
@@ -75,7 +75,9 @@ func (p *Policy) checkReads() *Fault {
 			continue
 		}
 		message := fmt.Sprintf("input.%s does not exist%s", prefix, among(names))
-		if checkPath(prefix) == nil {
+		if len(names) == 0 && len(prefix) > 2 && prefix.String() != "context.records."+prefix[len(prefix)-1] {
+			message = fmt.Sprintf("input.%s has no field %s: if it is a list, go through its items", prefix[:len(prefix)-1], prefix[len(prefix)-1])
+		} else if checkPath(prefix) == nil {
 			message = fmt.Sprintf("input.%s is not declared%s: correct it, or declare it in the tool's schema or in spec.requires",
 				prefix, among(names))
 		}

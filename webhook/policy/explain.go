@@ -86,6 +86,8 @@ func (s *Snapshot) whyPassedOver(family *Family, caller record.Caller, route *Ro
 	switch {
 	case route.UnknownNamespace:
 		return "the caller's namespace does not exist"
+	case slices.Contains(route.Doubtful, family):
+		return "its callers are unreadable, so it holds the call on top: " + family.Fault.Error()
 	case !family.covers(caller, namespace):
 		return "it does not cover this caller"
 	case s.modeFor(family, caller, namespace) == v1alpha1.ModeShadow && route.Mode != v1alpha1.ModeShadow:

@@ -110,9 +110,6 @@ func (f *familyRules) compileSelector(spec *metav1.LabelSelector, field string) 
 // covers reports whether the family is for this caller.
 func (f *Family) covers(caller record.Caller, namespace labels.Set) bool {
 	callers := f.Object.Spec.Callers
-	if _, broken := f.callerSelector.(brokenSelector); broken {
-		return false // its tools are then denied, unless another family has them
-	}
 	return callers == nil ||
 		(f.callerSelector == nil || f.callerSelector.Matches(namespace)) && listsCaller(callers.ServiceAccounts, caller)
 }

@@ -132,7 +132,10 @@ func (s *Snapshot) warnings(p *Policy) []string {
 	if len(p.families) == 0 {
 		return []string{"the policy applies to no family yet: name it in a family's policies, or set spec.families"}
 	}
-	for _, pattern := range narrowings(spec) {
+	if p.Judge != nil && p.Judge.IgnoresPolicyText() {
+		warnings = append(warnings, "no field of the judge's state is from policyText, so Jev does not read it")
+	}
+	for _, pattern := range p.narrowings() {
 		if !slices.ContainsFunc(p.families, func(f *Family) bool { return f.mayHave(pattern) }) {
 			warnings = append(warnings, fmt.Sprintf("no family of this policy has the tool %s", pattern))
 		}
@@ -141,8 +144,14 @@ func (s *Snapshot) warnings(p *Policy) []string {
 }
 
 // narrowings lists the tools that the parts of a policy are narrowed to.
-func narrowings(spec *v1alpha1.GuardPolicySpec) []v1alpha1.ToolPattern {
+func (p *Policy) narrowings() []v1alpha1.ToolPattern {
+	spec := &p.Object.Spec
 	var patterns []v1alpha1.ToolPattern
+	if p.Floor != nil {
+		for _, tool := range p.Floor.Tools {
+			patterns = append(patterns, v1alpha1.ToolPattern(tool))
+		}
+	}
 	for _, requirement := range spec.Requires {
 		patterns = append(patterns, requirement.Tools...)
 	}

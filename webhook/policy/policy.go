@@ -22,6 +22,8 @@ type Policy struct {
 	Name      string
 	Namespace string
 	Replaces  string
+	// Team is set outside Checkrein's own namespace.
+	Team bool
 	// Fault is set if the policy is broken. Whatever parts of it compiled still run, since they can only tighten.
 	Fault *Fault
 
@@ -36,7 +38,7 @@ type policyRules struct {
 	Floor        *floor.Module
 	Limits       []Limit
 	Judge        *judge.Judge
-	// Args has the arguments that requires and limits name.
+	// Args has the arguments that the policy reads by name.
 	Args shape.Shape
 	// ReadsContext is set if any part of the policy looks at a call's context.
 	ReadsContext bool
@@ -50,7 +52,7 @@ type policyRules struct {
 
 func newPolicy(options Options, object *v1alpha1.GuardPolicy) *Policy {
 	namespace := cmp.Or(object.Namespace, options.Namespace)
-	p := &Policy{Object: object, Namespace: namespace, Name: namespace + "/" + object.Name}
+	p := &Policy{Object: object, Namespace: namespace, Name: namespace + "/" + object.Name, Team: namespace != options.Namespace}
 	if object.Spec.Replaces != "" {
 		p.Replaces = namespace + "/" + string(object.Spec.Replaces)
 	}
@@ -60,7 +62,7 @@ func newPolicy(options Options, object *v1alpha1.GuardPolicy) *Policy {
 func compilePolicy(options Options, p *Policy) *policyRules {
 	spec := &p.Object.Spec
 	r := &policyRules{Digest: digest.Of(spec.Requires, spec.Rego, spec.Limits, spec.Judge)}
-	trusted := p.Namespace == options.Namespace || slices.Contains(options.Trusted, p.Namespace)
+	trusted := !p.Team || slices.Contains(options.Trusted, p.Namespace)
 	r.ownFault = cmp.Or(
 		r.compileRequires(spec.Requires),
 		r.compileFloor(spec.Rego, trusted),
@@ -94,6 +96,9 @@ func (r *policyRules) compileFloor(source string, trusted bool) *Fault {
 	}
 	for _, read := range r.Floor.Reads {
 		r.noteRead(read.Path)
+		if read.Line > 0 && len(read.Path) > 1 {
+			r.noteArgument(read.Path, shape.Opaque())
+		}
 	}
 	return nil
 }

@@ -116,23 +116,33 @@ func TestFieldReport11MisspeltFieldsAreRefused(t *testing.T) {
 	snapshot := compile(t, family("mail", mailFamily, "policies: [p]"))
 	const order = "requires: [{path: context.records.order.status, type: string}, {path: context.records.cart, type: object}], "
 	for spec, cause := range map[string]string{
-		rego(`deny contains r.email if some r in input.args.to`):                     "",
-		rego(`deny contains r.emial if some r in input.args.to`):                     "spec.rego, line 2: input.args.to.*.emial is not declared (there are email)",
-		rego(`deny contains 1 if input.arguments.to`):                                "input.arguments does not exist",
-		rego(`deny contains 1 if input.caller.name`):                                 "input.caller.name does not exist",
-		rego(`deny contains 1 if input.context.records.order.status`):                "input.context.records.order is not declared",
-		order + rego(`deny contains input.context.records.order.status`):             "",
-		order + rego(`deny contains input.context.records.order.state`):              "order.state is not declared",
-		order + rego(`deny contains input.context.records.cart.total`):               "",
-		rego(`deny contains s.result.id if some s in input.context.history`):         "",
-		`requires: [{path: arg.to, type: array}], ` + rego(`deny contains 1`):        "spec.requires[0].path: a call has no arg",
-		`limits: [{name: l, per: [sesion], window: 1h, max: 1, verdict: deny}]`:      "spec.limits[0]: a call has no sesion",
-		`judge: {model: m, questions: [{name: q, type: noul, instructions: Is it}]}`: "no rules",
+		rego(`deny contains r.email if some r in input.args.to`):                                                "",
+		rego(`deny contains r.emial if some r in input.args.to`):                                                "spec.rego, line 2: input.args.to.*.emial is not declared (there are email)",
+		rego(`deny contains input.args.to.email`):                                                               "input.args.to has no field email",
+		rego(`deny contains input.context.history.tool`):                                                        "input.context.history has no field tool",
+		"requires: [{path: context.records, type: object}], " + rego(`deny contains input.context.records.a.b`): "",
+		rego(`deny contains 1 if input.arguments.to`):                                                           "input.arguments does not exist",
+		rego(`deny contains 1 if input.caller.name`):                                                            "input.caller.name does not exist",
+		rego(`deny contains 1 if input.context.records.order.status`):                                           "input.context.records.order is not declared",
+		order + rego(`deny contains input.context.records.order.status`):                                        "",
+		order + rego(`deny contains input.context.records.order.state`):                                         "order.state is not declared",
+		order + rego(`deny contains input.context.records.cart.total`):                                          "",
+		rego(`deny contains s.result.id if some s in input.context.history`):                                    "",
+		`requires: [{path: arg.to, type: array}], ` + rego(`deny contains 1`):                                   "spec.requires[0].path: a call has no arg",
+		`limits: [{name: l, per: [sesion], window: 1h, max: 1, verdict: deny}]`:                                 "spec.limits[0]: a call has no sesion",
+		`judge: {model: m, questions: [{name: q, type: noul, instructions: Is it}]}`:                            "no rules",
 	} {
 		_, err := snapshot.VetPolicy(parse(t, guardPolicy("p", spec)).Policies[0])
 		if (err == nil) != (cause == "") || (err != nil && !strings.Contains(err.Error(), cause)) {
 			t.Errorf("%s: got %v, want %q", spec, err, cause)
 		}
+	}
+}
+
+func TestAMisspeltToolIsAWarning(t *testing.T) {
+	snapshot := compile(t, family("f", "mail", "policies: [p]"), guardPolicy("p", rego(`deny contains 1 if input.tool == "mial"`)))
+	if got := snapshot.PolicyHealth("", "p").Warnings; len(got) != 1 || !strings.Contains(got[0], "mial") {
+		t.Errorf("got %q", got)
 	}
 }
 

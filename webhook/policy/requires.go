@@ -26,7 +26,7 @@ func (r *policyRules) compileRequires(specs []v1alpha1.Requirement) (fault *Faul
 			continue
 		}
 		within := shape.Closed()
-		if requirement.Type == "object" || requirement.Type == "array" {
+		if requirement.Type == "object" {
 			within = shape.Opaque()
 		}
 		if requirement.Schema != nil {

@@ -21,6 +21,9 @@ type Route struct {
 	Mode v1alpha1.Mode
 	// Policies are those of every family in Bindings.
 	Policies []*Policy
+	// Doubtful lists enforcing families that have the tool, but whose selector of callers is broken. They hold the call
+	// on top of whatever else applies.
+	Doubtful []*Family
 	// UnknownNamespace is set where the choice depends on the labels of a namespace that is not loaded yet.
 	UnknownNamespace bool
 }
@@ -40,12 +43,21 @@ func (s *Snapshot) Route(tool string, caller record.Caller) Route {
 			continue
 		}
 		mode := s.modeFor(family, caller, namespace)
+		if _, broken := family.callerSelector.(brokenSelector); broken {
+			if mode != v1alpha1.ModeShadow {
+				route.Doubtful = append(route.Doubtful, family)
+			}
+			continue
+		}
 		switch rank := precedence(binding.Tool.Name, mode); {
 		case rank > best:
 			best, route.Mode, route.Bindings = rank, mode, append(route.Bindings[:0], binding)
 		case rank == best:
 			route.Bindings = append(route.Bindings, binding)
 		}
+	}
+	if len(route.Doubtful) > 0 && route.Mode == v1alpha1.ModeShadow {
+		route.Mode = v1alpha1.ModeEnforce
 	}
 	for _, binding := range route.Bindings {
 		route.add(binding.Family.Policies)
@@ -89,14 +101,23 @@ func (r *Route) Families() []string {
 	return names
 }
 
+// ContextSecrets lists the paths within a context that any family declares secret. They hold for every call, since a
+// session's events belong to no tool.
+func (s *Snapshot) ContextSecrets() [][]string { return slices.Clip(s.contextSecrets) }
+
 // Secrets appends the paths that any family declares secret for a tool, whichever callers that family covers.
 func (s *Snapshot) Secrets(paths [][]string, tool string) [][]string {
 	for _, binding := range s.tools.find(tool) {
 		for _, secret := range binding.Tool.secrets {
-			if !slices.ContainsFunc(paths, func(path []string) bool { return slices.Equal(path, secret) }) {
-				paths = append(paths, secret)
-			}
+			paths = withPath(paths, secret)
 		}
 	}
 	return paths
+}
+
+func withPath(paths [][]string, path []string) [][]string {
+	if slices.ContainsFunc(paths, func(known []string) bool { return slices.Equal(known, path) }) {
+		return paths
+	}
+	return append(paths, path)
 }

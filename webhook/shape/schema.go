@@ -5,25 +5,23 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
+	"runtime"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
-	"github.com/santhosh-tekuri/jsonschema/v6/kind"
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 )
 
-// Schema is a compiled JSON Schema.
+// Schema is a compiled JSON Schema. It is safe for concurrent use.
 type Schema struct {
-	compiled *jsonschema.Schema
 	// Shape has the names that the schema declares.
 	Shape Shape
+
+	document any
+	// idle holds the validators that no call is using.
+	idle chan *validator
 }
 
 const schemaURL = "urn:checkrein:schema"
-
-var english = message.NewPrinter(language.English)
 
 // Compile reads a schema. It may refer to its own parts only, never to a file or a URL.
 func Compile(text []byte) (*Schema, error) {
@@ -31,9 +29,22 @@ func Compile(text []byte) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := findYAMLSlip(document); err != nil {
+	if err := findSlip(document); err != nil {
 		return nil, err
 	}
+	first, err := newValidator(document)
+	if err != nil {
+		return nil, err
+	}
+	s := &Schema{
+		Shape:    Shape{nodeOf(first.schema, map[*jsonschema.Schema]*node{})},
+		document: document, idle: make(chan *validator, 2*runtime.GOMAXPROCS(0)),
+	}
+	s.idle <- first
+	return s, nil
+}
+
+func compile(document any) (*jsonschema.Schema, error) {
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
 	if err := compiler.AddResource(schemaURL, document); err != nil {
@@ -49,72 +60,23 @@ func Compile(text []byte) (*Schema, error) {
 	if err != nil {
 		return nil, errors.New(strings.ReplaceAll(err.Error(), schemaURL, ""))
 	}
-	return &Schema{compiled: compiled, Shape: Shape{nodeOf(compiled, map[*jsonschema.Schema]*node{})}}, nil
+	return compiled, nil
 }
 
-// Validate checks a decoded value, which messages call by the given name.
-func (s *Schema) Validate(name string, value any) error {
-	if err := s.compiled.Validate(value); err != nil {
-		return errors.New(describe(name, err))
-	}
-	return nil
-}
-
-// describe lists the first few faults, in an order that is the same each time.
-func describe(name string, err error) string {
-	const most = 5
-	failure, ok := errors.AsType[*jsonschema.ValidationError](err)
-	if !ok {
-		return err.Error()
-	}
-	var faults []string
-	var collect func(*jsonschema.ValidationError)
-	collect = func(failure *jsonschema.ValidationError) {
-		if extra, ok := failure.ErrorKind.(*kind.AdditionalProperties); ok {
-			slices.Sort(extra.Properties)
-		}
-		if len(failure.Causes) == 0 {
-			place := strings.Join(append([]string{name}, failure.InstanceLocation...), ".")
-			faults = append(faults, place+": "+failure.ErrorKind.LocalizedString(english))
-		}
-		for _, cause := range failure.Causes[:min(len(failure.Causes), 100)] {
-			collect(cause)
-		}
-	}
-	collect(failure)
-	slices.Sort(faults)
-	faults = slices.Compact(faults)
-	return strings.Join(faults[:min(len(faults), most)], "; ")
-}
-
-// findYAMLSlip finds the traces of an unquoted y, n, yes, no, on or off, which kubectl turns into a boolean.
-func findYAMLSlip(schema any) error {
-	const advice = "YAML reads an unquoted y, n, yes, no, on or off as a boolean, so put it in quotes"
-	isBool := func(value any) bool { _, ok := value.(bool); return ok }
-	var children []any
-	switch schema := schema.(type) {
-	case []any:
-		children = schema
-	case map[string]any:
-		properties, _ := schema["properties"].(map[string]any)
-		required, _ := schema["required"].([]any)
-		enum, _ := schema["enum"].([]any)
-		switch {
-		case properties["true"] != nil || properties["false"] != nil:
-			return errors.New("a property is named true or false: " + advice)
-		case slices.ContainsFunc(required, isBool):
-			return errors.New("required lists a boolean: " + advice)
-		case schema["type"] == "string" && slices.ContainsFunc(enum, isBool):
-			return errors.New("an enum of strings lists a boolean: " + advice)
-		}
-		for _, child := range schema {
-			children = append(children, child)
-		}
-	}
-	for _, child := range children {
-		if err := findYAMLSlip(child); err != nil {
+// Validate checks a decoded value, which messages call by the given name. They never quote the value.
+func (s *Schema) Validate(name string, value any) (err error) {
+	var v *validator
+	select {
+	case v = <-s.idle:
+	default:
+		if v, err = newValidator(s.document); err != nil {
 			return err
 		}
 	}
-	return nil
+	err = v.validate(name, value)
+	select {
+	case s.idle <- v:
+	default:
+	}
+	return err
 }

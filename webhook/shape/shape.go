@@ -17,9 +17,9 @@ type Shape []*node
 // node is one declaration.
 type node struct {
 	fields map[string]Shape
-	// members describes the items of a list, and the values of an object whose keys are free.
-	members Shape
-	// closed is set where nothing lies within but the fields, even if there are none.
+	// items describes those of a list, and values those of an object whose keys are free.
+	items, values Shape
+	// closed is set where no name lies within but the fields, even if there are none.
 	closed bool
 }
 
@@ -33,7 +33,7 @@ func Closed() Shape { return Shape{{closed: true}} }
 func (s Shape) Under(path call.Path) Shape {
 	for _, step := range slices.Backward(path) {
 		if isIndex(step) {
-			s = Shape{{members: s}}
+			s = Shape{{items: s, closed: true}}
 		} else {
 			s = Shape{{fields: map[string]Shape{step: s}}}
 		}
@@ -53,67 +53,71 @@ func nodeOf(schema *jsonschema.Schema, known map[*jsonschema.Schema]*node) *node
 	}
 	n := &node{fields: map[string]Shape{}}
 	known[schema] = n
-	n.closed = schema.Types != nil && !slices.ContainsFunc(schema.Types.ToStrings(), func(name string) bool {
-		return name == "object" || name == "array"
-	})
+	nodes := func(schemas []*jsonschema.Schema) (shape Shape) {
+		for _, schema := range schemas {
+			if schema != nil {
+				shape = append(shape, nodeOf(schema, known))
+			}
+		}
+		return shape
+	}
+	var required, types []string
 	for parts, i := []*jsonschema.Schema{schema}, 0; i < len(parts); i++ {
 		part := parts[i]
 		for name, property := range part.Properties {
 			n.fields[name] = append(n.fields[name], nodeOf(property, known))
 		}
-		for _, name := range part.Required {
-			n.fields[name] = append(n.fields[name], &node{})
+		n.items, n.values = append(n.items, nodes(itemsOf(part))...), append(n.values, nodes(valuesOf(part))...)
+		if required = append(required, part.Required...); part.Types != nil {
+			types = append(types, part.Types.ToStrings()...)
 		}
-		for _, member := range memberSchemas(part) {
-			n.members = append(n.members, nodeOf(member, known))
-		}
-		branches := slices.Concat([]*jsonschema.Schema{part.Ref, part.If, part.Then, part.Else},
-			part.AllOf, part.AnyOf, part.OneOf, slices.Collect(maps.Values(part.DependentSchemas)))
-		for _, branch := range branches {
+		for _, branch := range branchesOf(part) {
 			if branch != nil && !slices.Contains(parts, branch) {
 				parts = append(parts, branch)
 			}
 		}
 	}
+	for _, name := range required {
+		if n.fields[name] == nil {
+			n.fields[name] = Opaque()
+		}
+	}
+	n.closed = (len(types) > 0 || len(n.items) > 0) && !slices.Contains(types, "object")
 	return n
 }
 
-func memberSchemas(schema *jsonschema.Schema) []*jsonschema.Schema {
-	item, _ := schema.Items.(*jsonschema.Schema)
-	tuple, _ := schema.Items.([]*jsonschema.Schema)
-	additional, _ := schema.AdditionalProperties.(*jsonschema.Schema)
-	members := slices.Concat([]*jsonschema.Schema{item, schema.Items2020, schema.Contains, additional},
-		tuple, schema.PrefixItems, slices.Collect(maps.Values(schema.PatternProperties)))
-	return slices.DeleteFunc(members, func(member *jsonschema.Schema) bool { return member == nil })
+// Named returns the part of the shape that declares something by name.
+func (s Shape) Named() Shape {
+	return slices.DeleteFunc(slices.Clone(s), func(n *node) bool { return len(n.fields) == 0 })
 }
 
 // Undeclared returns the start of path up to the first name that nothing declares, and the names that could stand
 // there. It returns nil if the whole path is declared.
 func (s Shape) Undeclared(path call.Path) (prefix call.Path, declared []string) {
 	for i, step := range path {
-		var next Shape
 		var names []string
-		closed := false
 		for _, n := range s {
-			closed = closed || n.closed
-			for name, field := range n.fields {
-				names = append(names, name)
-				if name == step || step == call.Wildcard {
-					next = next.with(field)
-				}
+			names = slices.AppendSeq(names, maps.Keys(n.fields))
+		}
+		next := s.field(step)
+		switch {
+		case isIndex(step):
+			next = next.with(s.items()).with(s.values())
+			for _, name := range names {
+				next = next.with(s.field(name))
 			}
+		case len(names) == 0:
+			next = s.values()
 		}
-		if isIndex(step) || len(names) == 0 {
-			next = next.with(s.members())
+		if len(next) > 0 {
+			s = next
+			continue
 		}
-		if len(next) == 0 {
-			if isIndex(step) || (len(names) == 0 && !closed) {
-				return nil, nil
-			}
-			slices.Sort(names)
-			return path[:i+1], slices.Compact(names)
+		if isIndex(step) || (len(names) == 0 && slices.ContainsFunc(s, func(n *node) bool { return !n.closed })) {
+			return nil, nil
 		}
-		s = next
+		slices.Sort(names)
+		return path[:i+1], slices.Compact(names)
 	}
 	return nil, nil
 }
@@ -129,16 +133,16 @@ func (s Shape) Lookalike(value any) (call.Path, string) {
 				if name := s.folded(key); name != "" {
 					return call.Path{key}, name
 				}
-				next = s.members()
+				next = s.values()
 			}
 			if path, name := next.Lookalike(child); path != nil {
 				return slices.Insert(path, 0, key), name
 			}
 		}
 	case []any:
-		members := s.members()
-		for i := 0; i < len(value) && members != nil; i++ {
-			if path, name := members.Lookalike(value[i]); path != nil {
+		items := s.items()
+		for i := 0; i < len(value) && items != nil; i++ {
+			if path, name := items.Lookalike(value[i]); path != nil {
 				return slices.Insert(path, 0, strconv.Itoa(i)), name
 			}
 		}
@@ -153,11 +157,18 @@ func (s Shape) field(name string) (field Shape) {
 	return field
 }
 
-func (s Shape) members() (members Shape) {
+func (s Shape) items() (items Shape) {
 	for _, n := range s {
-		members = members.with(n.members)
+		items = items.with(n.items)
 	}
-	return members
+	return items
+}
+
+func (s Shape) values() (values Shape) {
+	for _, n := range s {
+		values = values.with(n.values)
+	}
+	return values
 }
 
 func (s Shape) folded(key string) string {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"checkrein.dev/checkrein/api/v1alpha1"
 	"checkrein.dev/checkrein/webhook/access"
 	"checkrein.dev/checkrein/webhook/call"
 	"checkrein.dev/checkrein/webhook/engine"
@@ -30,16 +31,18 @@ type Result struct {
 }
 
 // Run runs the cases in order. An error means that the suite or its policies cannot run at all.
-func (s *Suite) Run(ctx context.Context, options policy.Options) ([]Result, error) {
+func (s *Suite) Run(ctx context.Context, options policy.Options) (results []Result, warnings []string, err error) {
 	set, err := manifest.Load(s.Policies...)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	snapshot := policy.NewCompiler(options).Compile(set.Resources)
-	if _, err := set.Check(snapshot); err != nil {
-		return nil, err
+	if warnings, err = set.Check(snapshot); err == nil {
+		err = s.checkAnswerNames(set)
 	}
-	var results []Result
+	if err != nil {
+		return nil, warnings, err
+	}
 	for start := 0; start < len(s.Cases); {
 		end := start + 1
 		for end < len(s.Cases) && s.Cases[end].Follows {
@@ -48,11 +51,29 @@ func (s *Suite) Run(ctx context.Context, options policy.Options) ([]Result, erro
 		sequence := sequence{suite: s, set: set, snapshot: snapshot, now: time.Now()}
 		ran, err := sequence.run(ctx, start, end)
 		if err != nil {
-			return nil, err
+			return nil, warnings, err
 		}
 		results, start = append(results, ran...), end
 	}
-	return results, nil
+	return results, warnings, nil
+}
+
+// checkAnswerNames refuses a misspelt name, in whose place the suite's default answer would be used.
+func (s *Suite) checkAnswerNames(set manifest.Set) error {
+	questions := map[string]bool{}
+	for _, p := range set.Resources.Policies {
+		for _, question := range cmp.Or(p.Spec.Judge, &v1alpha1.Judge{}).Questions {
+			questions[string(question.Name)] = true
+		}
+	}
+	for i, c := range s.Cases {
+		for name := range c.Answers {
+			if !questions[name] {
+				return s.document.Errorf(fmt.Sprintf("cases[%d].answers.%s", i, name), "no policy of the suite has a question named %s", name)
+			}
+		}
+	}
+	return nil
 }
 
 // sequence is a case and those that follow it.
@@ -126,6 +147,9 @@ func (c *Case) compare(decided *record.Record, asked bool) string {
 	}
 	if c.Judged != nil && *c.Judged != asked {
 		return fmt.Sprintf("got judged: %t, want %t", asked, *c.Judged)
+	}
+	if c.Judged == nil && !asked && (len(c.Answers) > 0 || c.JevFails) {
+		return "the call never reaches Jev, so the case's answers test nothing: say judged: false if that is meant"
 	}
 	return ""
 }

@@ -49,11 +49,13 @@ func Parse(file string, text []byte) ([]Document, error) {
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("%s: %s", file, strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, fmt.Errorf("%s: %s", file, plainer.Replace(err.Error()))
 		}
 		documents = append(documents, unwrap(file, root.Content[0])...)
 	}
 }
+
+var plainer = strings.NewReplacer("yaml: ", "", "cannot start any token", "cannot start any token, such as a tab: indent with spaces")
 
 func unwrap(file string, node *yaml.Node) []Document {
 	if node.Tag == "!!null" {
@@ -128,6 +130,9 @@ func (d Document) checkKeys(node *yaml.Node) error {
 					d.File, inner.Line, inner.Value, first)
 			}
 			lines[inner.Value] = inner.Line
+		}
+		if inner.Style == yaml.FoldedStyle {
+			inner.Style = yaml.DoubleQuotedStyle // the library adds line breaks when it writes a folded block
 		}
 		if err := d.checkKeys(inner); err != nil {
 			return err

@@ -74,10 +74,12 @@ spec:
               approvalTTL:
                 description: 'ApprovalTTL is how long a hold, and the answer to it,
                   stands. Default: 1h.'
+                maxLength: 32
                 type: string
                 x-kubernetes-validations:
-                - message: must be from 1s to 168h
-                  rule: duration(self) >= duration('1s') && duration(self) <= duration('168h')
+                - message: must be from 1s to 168h, in s, m or h (a day is 24h)
+                  rule: self.matches('^([0-9.]+(ms|s|m|h))+$') && duration(self) >=
+                    duration('1s') && duration(self) <= duration('168h')
               callers:
                 description: Callers narrows the family to some workloads. By default
                   it covers every caller.
@@ -227,11 +229,13 @@ spec:
                         type: integer
                       minDuration:
                         description: MinDuration is the least time at each step.
+                        maxLength: 32
                         type: string
                         x-kubernetes-validations:
-                        - message: must be from 1s to 2160h
-                          rule: duration(self) >= duration('1s') && duration(self)
-                            <= duration('2160h')
+                        - message: must be from 1s to 2160h, in s, m or h (a day is
+                            24h)
+                          rule: self.matches('^([0-9.]+(ms|s|m|h))+$') && duration(self)
+                            >= duration('1s') && duration(self) <= duration('2160h')
                       minLabels:
                         description: MinLabels is the least number of labelled calls,
                           over all steps.
@@ -396,8 +400,9 @@ spec:
             x-kubernetes-validations:
             - message: a family that shadows the tool * lets any tool through, so
                 it must name its callers
-              rule: has(self.callers) || !self.tools.exists(t, t.name == '*') || (self.rollout.mode
-                in ['Enforce', 'Manual'] && !has(self.rollout.percent) && !has(self.rollout.namespaceSelector))
+              rule: has(self.callers) || !self.tools.exists(t, t.name.matches('^[*]+$'))
+                || (self.rollout.mode in ['Enforce', 'Manual'] && !has(self.rollout.percent)
+                && !has(self.rollout.namespaceSelector))
           status:
             default:
               observedGeneration: -1

@@ -92,7 +92,7 @@ func typeOf(field v1.JSONSchemaProps) string {
 		return fmt.Sprintf("list of %s, at most %d", typeOf(*field.Items.Schema), *field.MaxItems)
 	case field.Minimum != nil && field.Maximum != nil:
 		return fmt.Sprintf("%s, %v to %v", field.Type, *field.Minimum, *field.Maximum)
-	case len(field.XValidations) > 0 && strings.HasPrefix(field.XValidations[0].Rule, "duration("):
+	case len(field.XValidations) > 0 && strings.Contains(field.XValidations[0].Rule, "duration(self)"):
 		return "duration, " + strings.TrimPrefix(field.XValidations[0].Message, "must be from ")
 	case field.XIntOrString:
 		return "integer or string"
