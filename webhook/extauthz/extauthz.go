@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"runtime/debug"
 	"strings"
 
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
@@ -57,7 +58,13 @@ func NewServer(options Options, grpcOptions ...grpc.ServerOption) *grpc.Server {
 }
 
 // Check never fails, for the same reason: every fault is a denial.
-func (c *checker) Check(ctx context.Context, check *authv3.CheckRequest) (*authv3.CheckResponse, error) {
+func (c *checker) Check(ctx context.Context, check *authv3.CheckRequest) (response *authv3.CheckResponse, _ error) {
+	defer func() { // unlike net/http, gRPC would let a panic end the process
+		if cause := recover(); cause != nil {
+			c.Log.Error("ext_authz panicked", "cause", cause, "stack", string(debug.Stack()))
+			response = c.refuse(mcp.Refuse(http.StatusInternalServerError, "the guard failed on this request: see its log"))
+		}
+	}()
 	r := readRequest(check)
 	if refusal := r.checkRoute(); refusal != nil {
 		return c.refuse(refusal), nil

@@ -23,11 +23,15 @@ type held = authv3.AttributeContext_HttpRequest
 
 func start(t *testing.T) (*testguard.Guard, authv3.AuthorizationClient) {
 	g := testguard.Start(t, testguard.Shop)
+	return g, serve(t, g.Engine)
+}
+
+func serve(t *testing.T, engine extauthz.Decider) authv3.AuthorizationClient {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := extauthz.NewServer(extauthz.Options{Engine: g.Engine, Authenticator: testguard.Accounts{}, Log: slog.New(slog.DiscardHandler)})
+	server := extauthz.NewServer(extauthz.Options{Engine: engine, Authenticator: testguard.Accounts{}, Log: slog.New(slog.DiscardHandler)})
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
 	connection, err := grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
@@ -35,7 +39,7 @@ func start(t *testing.T) (*testguard.Guard, authv3.AuthorizationClient) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { connection.Close() })
-	return g, authv3.NewAuthorizationClient(connection)
+	return authv3.NewAuthorizationClient(connection)
 }
 
 func call(tool, args string) string {
@@ -83,6 +87,10 @@ func runCases(t *testing.T, cases map[string]checkCase) *testguard.Guard {
 }
 
 func header(name, value string) func(*held) { return func(r *held) { r.Headers[name] = value } }
+
+func TestPromise2APanicDenies(t *testing.T) {
+	checkCase{body: call("echo", "{}"), status: 500, want: "the guard failed"}.run(t, serve(t, nil))
+}
 
 func TestCheck(t *testing.T) {
 	echo := call("echo", "{}")
