@@ -11,8 +11,6 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -155,9 +153,7 @@ func serveMCPStdio(ctx context.Context, proxy *mcp.Proxy, command []string) erro
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	server := exec.CommandContext(running, command[0], command[1:]...)
-	server.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { // some tools show their environment
-		return strings.HasPrefix(entry, "CHECKREIN_TOKEN_FILE=") || strings.HasPrefix(entry, "CHECKREIN_ADMIN_TOKEN=")
-	})
+	server.Env = mcp.ServerEnvironment()
 	server.Stderr = os.Stderr
 	server.Cancel = func() error { return server.Process.Signal(syscall.SIGTERM) }
 	server.WaitDelay = mcpGrace

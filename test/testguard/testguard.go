@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -59,6 +60,8 @@ type Guard struct {
 	Engine *engine.Engine
 	// Failing, while set, holds the end of those paths that get 503.
 	Failing atomic.Pointer[string]
+	// Pausing, while locked, keeps session events waiting.
+	Pausing sync.RWMutex
 	store   *store.Store
 	url     string
 }
@@ -82,6 +85,10 @@ func Start(t testing.TB, resources string) *Guard {
 		if failing := g.Failing.Load(); failing != nil && strings.HasSuffix(r.URL.Path, *failing) {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return
+		}
+		if strings.HasSuffix(r.URL.Path, "/events") {
+			g.Pausing.RLock()
+			defer g.Pausing.RUnlock()
 		}
 		api.ServeHTTP(w, r)
 	}))

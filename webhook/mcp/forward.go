@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -25,6 +24,7 @@ func newTransport() *http.Transport {
 
 // forward sends the server the message that was read, and the client the server's answer.
 func (h *handler) forward(w *replyWriter, r *http.Request, x *exchange) {
+	h.track(r, x)
 	(&httputil.ReverseProxy{
 		Transport:  h.transport,
 		BufferPool: copyBuffers{},
@@ -34,8 +34,8 @@ func (h *handler) forward(w *replyWriter, r *http.Request, x *exchange) {
 			if session := answer.Header.Get(headerMCPSession); session != "" && x.declaresForms() {
 				h.asking.Add(session, struct{}{})
 			}
-			if r.Header.Get(headerMCPSession) != "" && x.reads() && isStream(answer) {
-				h.resumable.Add(x.peer.scope+idKey(x.ID), x)
+			if !isStream(answer) {
+				h.answered(x)
 			}
 			return watch(answer, w.streaming, x.reads(), func(message []byte) { h.see(r.Context(), x, message) })
 		},
@@ -66,22 +66,6 @@ func (h *handler) rewrite(out *http.Request, x *exchange) {
 	}
 	if x.decision.Receipt != "" {
 		out.Header.Set(guard.HeaderReceipt, x.decision.Receipt)
-	}
-}
-
-// see records a server's message if it answers a request for content: x, or one whose stream x resumes.
-func (h *handler) see(ctx context.Context, x *exchange, message []byte) {
-	answer, ok := readResponse(message)
-	if !ok {
-		return
-	}
-	key := x.peer.scope + idKey(answer.ID)
-	earlier, resumed := h.resumable.Peek(key)
-	h.resumable.Remove(key)
-	if x.reads() {
-		x.finish(ctx, answer)
-	} else if resumed {
-		earlier.finish(ctx, answer)
 	}
 }
 

@@ -27,9 +27,9 @@ type handler struct {
 	transport http.RoundTripper
 	// asking has the MCP sessions whose client can ask its user.
 	asking *lru.Cache[string, struct{}]
-	// resumable has the forwarded requests of MCP sessions, since an answer may come on a later stream.
-	resumable *lru.Cache[string, *exchange]
-	admitted  *lru.Cache[string, admission]
+	// open has the forwarded requests of MCP sessions, since an answer may come on a later stream.
+	open     *lru.Cache[string, *exchange]
+	admitted *lru.Cache[string, admission]
 }
 
 // Handler serves the streamable HTTP transport.
@@ -39,7 +39,7 @@ func (p *Proxy) Handler(options HTTPOptions) http.Handler {
 		proxy:       p,
 		transport:   newTransport(),
 		asking:      newCache[struct{}](),
-		resumable:   newCache[*exchange](),
+		open:        newCache[*exchange](),
 		admitted:    newCache[admission](),
 	}
 }
@@ -58,7 +58,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case x.Call != nil:
 		h.serveCall(&replyWriter{ResponseWriter: w}, r, x)
 	default:
-		h.resumable.Remove(x.peer.scope + x.cancelled())
+		h.doubt(x.peer.scope + x.cancelled())
 		h.forward(&replyWriter{ResponseWriter: w}, r, x)
 	}
 }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -35,6 +37,8 @@ type exchange struct {
 	// decision is the allow under which a tool call was forwarded, and attempt its idempotency key.
 	decision guard.Decision
 	attempt  string
+	// doubtful is set once an error under this id need not mean that the tool failed.
+	doubtful atomic.Bool
 }
 
 func (x *exchange) session() string { return cmp.Or(x.claims.Session, x.peer.session) }
@@ -83,9 +87,13 @@ func (x *exchange) judge(ctx, patience context.Context) []byte {
 func (x *exchange) decide(ctx context.Context) (guard.Decision, error) {
 	ctx, cancel := context.WithTimeout(ctx, max(guardTimeout, x.proxy.options.Wait))
 	defer cancel()
+	session := x.sessionKey()
+	if err := x.proxy.recording.await(ctx, session); err != nil {
+		return guard.Decision{}, fmt.Errorf("an earlier result was still being recorded: %w", err)
+	}
 	call := *x.Call
 	call.Session = x.session()
-	if read, ok := x.proxy.unrecorded.Get(x.sessionKey()); ok {
+	if read, ok := x.proxy.unrecorded.Get(session); ok {
 		call.Context.ContentRead = []string{read}
 	}
 	x.attempt = x.idempotencyKey()
@@ -126,7 +134,7 @@ func (x *exchange) stop(decision guard.Decision) []byte {
 // startJudging lets the client cancel a call that the server has not seen. Call done once that is no longer so.
 func (x *exchange) startJudging(ctx context.Context) (_ context.Context, done func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	key := x.peer.scope + idKey(x.ID)
+	key := x.key()
 	added := x.proxy.judging.add(key, cancel) // clients with no session may share ids; they cancel by hanging up
 	return ctx, func() {
 		if added {

@@ -51,6 +51,7 @@ type Proxy struct {
 	// judging has the calls that are not yet forwarded, and questions those that wait for the user's answer.
 	judging   table[context.CancelFunc]
 	questions table[chan action]
+	recording recordings
 	// unrecorded has, by session, what was read while the guard took no events. backlog orders its changes.
 	unrecorded *lru.Cache[string, string]
 	backlog    sync.Mutex
@@ -71,7 +72,7 @@ func New(options Options) *Proxy {
 	}
 }
 
-// Close waits until the guard has the outcomes of all finished calls.
+// Close waits until the guard has the results and outcomes of all finished calls.
 func (p *Proxy) Close() { p.reports.Wait() }
 
 func (p *Proxy) logRefusal(refusal *Refusal) {

@@ -57,6 +57,7 @@ func TestTheNextCallIsJudgedByWhatWasRead(t *testing.T) {
 		"a result that the guard did not take": func(t *testing.T, r *rig, client *sdk.ClientSession) {
 			r.Failing.Store(new("/events"))
 			expect(t, client, "echo", `{"a":"PLANTED"}`, "ran")
+			r.awaitLog(t, "could not record a result")
 			r.Failing.Store(nil)
 		},
 	} {

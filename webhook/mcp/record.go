@@ -15,23 +15,43 @@ const (
 	maxUnrecordedBytes = 16 << 10
 )
 
-// finish tells the guard of a server's answer. The client gets the answer only afterward, so that no later call is
-// judged without it, whichever proxy or hook that call goes through.
+// finish tells the guard of a server's answer, so that no later call of the session is judged without it. Where only
+// this proxy asks about the session, a tool's result goes to the client meanwhile, and the next call waits instead.
 func (x *exchange) finish(ctx context.Context, answer response) {
 	ctx = context.WithoutCancel(ctx) // a client that hangs up does not undo the call
-	progress, text := answer.progress(), answer.text()
-	event := x.claims.Context
-	switch {
-	case x.Call == nil:
-	case progress.ResultType == "input_required":
+	session := x.sessionKey()
+	if x.Call == nil {
+		if text := answer.text(); text != "" {
+			_ = x.proxy.recording.await(ctx, session) // keeps events in order; ctx never ends, but each recording does
+			x.observe(ctx, x.claims.Context, text)
+		}
+		return
+	}
+	progress := answer.progress()
+	if progress.ResultType == "input_required" {
 		x.proxy.continued.Add(x.callKey(), x.attempt)
-	case progress.ended():
-		event.History = []guard.Step{x.step()}
-		defer x.proxy.reports.Go(func() { x.report(ctx, progress.IsError, text) })
 	}
-	if text != "" || event.History != nil {
-		x.observe(ctx, event, text)
+	end := x.proxy.recording.begin(session)
+	x.proxy.reports.Go(func() {
+		text, event := answer.text(), x.claims.Context
+		if progress.ended() {
+			event.History = []guard.Step{x.step()}
+		}
+		if text != "" || event.History != nil {
+			x.observe(ctx, event, text)
+		}
+		if end(); progress.ended() && (!progress.IsError || !x.doubtful.Load()) {
+			x.report(ctx, progress.IsError, text)
+		}
+	})
+	if x.sharesSession() {
+		_ = x.proxy.recording.await(ctx, session)
 	}
+}
+
+// sharesSession reports whether another proxy or a hook may bring the session's next call. That one could not wait.
+func (x *exchange) sharesSession() bool {
+	return x.claims.Session != "" || x.proxy.options.Session != "" || x.peer.session == SharedSession
 }
 
 func (x *exchange) step() guard.Step {
@@ -41,7 +61,13 @@ func (x *exchange) step() guard.Step {
 	return guard.Step{Tool: x.Call.Tool, Args: x.Call.Args}
 }
 
-func (x *exchange) sessionKey() string { return x.proxy.sign("session", x.peer.identity, x.session()) }
+// sessionKey keeps callers apart where they could name the same session. An MCP session outlives a caller's token.
+func (x *exchange) sessionKey() string {
+	if !x.sharesSession() {
+		return x.session()
+	}
+	return x.proxy.sign("session", x.peer.identity, x.session())
+}
 
 // observe adds to the session. Text that the guard does not take travels with the session's calls until it does.
 func (x *exchange) observe(ctx context.Context, event guard.Context, text string) {

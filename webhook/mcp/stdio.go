@@ -75,12 +75,13 @@ func (c *connection) receive(ctx, connected context.Context, line []byte) {
 		return
 	}
 	x := &exchange{Message: message, proxy: c.proxy, peer: c.peer}
+	_, open := c.open.get(idKey(x.ID))
 	switch {
 	case bytes.ContainsRune(line, '\r'):
 		// Some servers end a line there, and would find another message inside this one.
 		c.refuseRequest(x, "a message on stdio may hold no carriage return")
 	case x.answersProxy():
-	case x.reads() && !c.open.add(idKey(x.ID), x):
+	case open && x.Method != "", x.reads() && !c.open.add(idKey(x.ID), x):
 		c.refuseRequest(x, "this id belongs to a request that is still open")
 	case x.Call != nil:
 		c.startCall(ctx, connected, x)

@@ -22,6 +22,7 @@ func TestStdioRefusesALineAndGoesOn(t *testing.T) {
 		"batches":         "[" + toolCall(`"name":"erase"`) + "]",
 		"carriage return": `{"jsonrpc":"2.0","id":2,"method":"ping","params":{"a":` + "\r" + toolCall(`"name":"erase"`) + "\r}}",
 		"4 MiB":           toolCall(`"name":"` + strings.Repeat("a", 2*mcp.MaxMessageBytes) + `"`),
+		"belongs to a":    ping,
 		"still open":      toolCall(`"name":"echo"`),
 	} {
 		io.WriteString(client.Writer, line+"\n")
@@ -30,6 +31,7 @@ func TestStdioRefusesALineAndGoesOn(t *testing.T) {
 		}
 	}
 	go func() { _, _ = io.Copy(io.Discard, client.Reader) }()
+	const ping = `{"jsonrpc":"2.0","id":2,"method":"ping"}`
 	io.WriteString(client.Writer, "\n"+ping+"\r\n")
 	client.Writer.Close() // gives up the held call
 	if got, _ := io.ReadAll(server.Reader); string(got) != ping+"\n" {
