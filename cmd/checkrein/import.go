@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"checkrein.dev/checkrein/webhook/draft"
+	proxy "checkrein.dev/checkrein/webhook/mcp"
 	"checkrein.dev/checkrein/webhook/visible"
 )
 
@@ -70,7 +71,7 @@ func (f *importFlags) read(cmd *cobra.Command, args []string) (name string, tool
 	switch {
 	case cmd.ArgsLenAtDash() == 0 && len(args) > 0:
 		server := exec.CommandContext(ctx, args[0], args[1:]...)
-		server.Stderr = cmd.ErrOrStderr()
+		server.Env, server.Stderr = proxy.ServerEnvironment(), cmd.ErrOrStderr()
 		transport = &mcp.CommandTransport{Command: server}
 	case len(args) != 1:
 		return "", nil, errors.New("name one URL or file, or put a server's command after --")

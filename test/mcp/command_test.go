@@ -7,10 +7,12 @@ import (
 	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
+	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
 
+	"checkrein.dev/checkrein/test/testenv"
 	"checkrein.dev/checkrein/test/testguard"
 )
 
@@ -40,11 +42,13 @@ func TestTheCommandSaysWhatIsWrong(t *testing.T) {
 }
 
 func TestAServerOnStdioIsNotToldOfTokens(t *testing.T) {
-	proxy := (&testguard.Served{URL: "http://127.0.0.1:1"}).Agent(t, "mcp", "--", "env")
-	proxy.Env = append(proxy.Env, "CHECKREIN_TOKEN_FILE=/token", "CHECKREIN_ADMIN_TOKEN=secret", "OWN=kept")
-	output, err := proxy.Output()
-	if err != nil || strings.Contains(string(output), "TOKEN") || !strings.Contains(string(output), "OWN=kept") {
-		t.Errorf("got %v and the environment %q", err, output)
+	for program, command := range map[string]string{"checkrein-agent": "mcp", "checkrein": "import"} {
+		cmd := exec.CommandContext(t.Context(), testenv.Binary(t, program), command, "--", "/bin/sh", "-c", "export >&2")
+		cmd.Env = []string{"CHECKREIN_URL=http://127.0.0.1:1", "CHECKREIN_TOKEN_FILE=/token", "CHECKREIN_ADMIN_TOKEN=secret", "OWN=kept"}
+		output, _ := cmd.CombinedOutput() // import fails, since this server lists no tools
+		if strings.Contains(string(output), "TOKEN") || !strings.Contains(string(output), "kept") {
+			t.Errorf("%s gave the environment %q", command, output)
+		}
 	}
 }
 
