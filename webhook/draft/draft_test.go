@@ -31,12 +31,26 @@ func TestEveryFormOfListGivesTheSameTools(t *testing.T) {
 		"OpenAI Chat Completions": `[{"type":"function","function":{"name":"a","description":"é","parameters":` + schema + `}}]`,
 		"OpenAI Responses":        `[{"type":"function","name":"a","description":"é","strict":true,"parameters":` + schema + `}]`,
 		"MCP":                     `{"tools":[{"name":"a","description":"é","inputSchema":` + schema + `}]}`,
+		"a saved MCP answer":      `{"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"a","description":"é","inputSchema":` + schema + `}]}}`,
 		"a byte order mark":       "\ufeff\r\n" + anthropic + "\r\n",
 		"UTF-16":                  utf16,
 	} {
 		got, err := draft.FromList(strings.NewReader(list))
 		if diff := cmp.Diff([]draft.Tool{{Name: "a", Description: "é", Schema: []byte(schema)}}, got); err != nil || diff != "" {
 			t.Errorf("%s: %v %s", name, err, diff)
+		}
+	}
+}
+
+func TestAFaultyListIsToldWhere(t *testing.T) {
+	for list, want := range map[string]string{
+		"\r\n":                                  "it is empty",
+		"```json\n[]\n```":                      "it begins with \"```json",
+		"[\n{\"name\": \"a\"},\n{\"name\": b}]": "line 3: invalid character 'b'",
+		"[\n{\"name\": \"a\"":                   "line 2: unexpected EOF",
+	} {
+		if _, err := draft.FromList(strings.NewReader(list)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", list, err, want)
 		}
 	}
 }

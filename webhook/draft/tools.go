@@ -2,6 +2,7 @@
 package draft
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -79,6 +80,10 @@ func FromList(file io.Reader) ([]Tool, error) {
 	}
 	var request struct {
 		Tools []listed `json:"tools"`
+		// Result is that of a saved answer to tools/list.
+		Result struct {
+			Tools []listed `json:"tools"`
+		} `json:"result"`
 	}
 	switch jsontext.Value(text).Kind() {
 	case '[':
@@ -86,14 +91,22 @@ func FromList(file io.Reader) ([]Tool, error) {
 	case '{':
 		err = json.Unmarshal(text, &request)
 	default:
-		err = errors.New("it does not begin with [ or {")
+		start := bytes.TrimSpace(text)
+		if len(start) == 0 {
+			return nil, errors.New("it is empty")
+		}
+		err = fmt.Errorf("it begins with %.12q, not with [ or {", start)
+	}
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		before := text[:min(syntax.ByteOffset, int64(len(text)))]
+		err = fmt.Errorf("line %d: %w", 1+bytes.Count(before, []byte("\n")), syntax.Err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf(`this is not a JSON list of tools, or an object with one as "tools", in UTF-8: %w`, err)
 	}
-	tools := make([]Tool, len(request.Tools))
-	for i, entry := range request.Tools {
-		tools[i] = entry.tool()
+	var tools []Tool
+	for _, entry := range append(request.Tools, request.Result.Tools...) {
+		tools = append(tools, entry.tool())
 	}
 	return tools, nil
 }
