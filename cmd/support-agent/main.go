@@ -34,7 +34,7 @@ func main() {
 }
 
 func newCommand() *cobra.Command {
-	a := agent{session: "support-" + rand.Text()}
+	a := agent{session: "support-" + strings.ToLower(rand.Text())}
 	cmd := &cobra.Command{
 		Use:   "support-agent {double-charge | broken-desk | planted-note | MESSAGE}",
 		Short: "Answer a customer with Claude, asking Checkrein before each tool call",

@@ -78,7 +78,7 @@ type row struct {
 func (r row) check(t *testing.T, served *testguard.Served, all map[string]entrance) {
 	for name, send := range all {
 		t.Run(name, func(t *testing.T) {
-			session := t.Name()
+			session := strings.ToLower(t.Name()) // records hide a long name in mixed case as a credential
 			got := send(t, session, r.tool, `{"via":"`+session+`",`+r.args+`}`)
 			recorded := served.Records(t, record.Filter{Session: session})
 			if len(recorded) == 0 || recorded[0].Verdict != r.verdict {

@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
@@ -66,7 +67,7 @@ func New(options Options) *Proxy {
 	return &Proxy{
 		options:    options,
 		key:        []byte(rand.Text()),
-		session:    "mcp-" + rand.Text(),
+		session:    "mcp-" + strings.ToLower(rand.Text()), // records hide a name in mixed case as a credential
 		unrecorded: newCache[string](),
 		continued:  newCache[string](),
 	}

@@ -26,6 +26,9 @@ func TestOnlyAllowedCallsRun(t *testing.T) {
 		expect(t, client, "grant", "", "holds this call for an operator's review")
 		r.expectRuns(t, "echo", "fail")
 
+		if session := r.Records(t)[0].Session; !strings.HasPrefix(session, "mcp-") {
+			t.Errorf("the session is recorded as %q", session)
+		}
 		r.proxy.Close()
 		for i, want := range []guard.OutcomeStatus{guard.Succeeded, guard.Failed} {
 			if got := r.Records(t)[i].Outcome; got == nil || got.Status != want || got.Mismatch {
