@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"checkrein.dev/checkrein/api/guard"
 )
@@ -13,6 +14,9 @@ const (
 	maxStepBytes = 16 << 10
 	// maxUnrecordedBytes is, for each session, well above what Jev is shown.
 	maxUnrecordedBytes = 16 << 10
+	// successesEvery gathers reports of success, which change no verdict. They can then share a commit, where each
+	// would be ahead of the next call's.
+	successesEvery = 50 * time.Millisecond
 )
 
 // finish tells the guard of a server's answer, so that no later call of the session is judged without it. Where only
@@ -40,8 +44,14 @@ func (x *exchange) finish(ctx context.Context, answer response) {
 		if text != "" || event.History != nil {
 			x.observe(ctx, event, text)
 		}
-		if end(); progress.ended() && (!progress.IsError || !x.doubtful.Load()) {
-			x.report(ctx, progress.IsError, text)
+		end()
+		switch {
+		case !progress.ended():
+		case !progress.IsError:
+			time.Sleep(time.Until(time.Now().Truncate(successesEvery).Add(successesEvery)))
+			x.report(ctx, false, "")
+		case !x.doubtful.Load():
+			x.report(ctx, true, text)
 		}
 	})
 	if x.sharesSession() {
