@@ -31,29 +31,44 @@ _codes(currency) := object.get(_meanings, trim_suffix(currency, "s"), {upper(cur
 
 _powers := {"": 0, "k": 3, "thousand": 3, "m": 6, "million": 6, "bn": 9, "billion": 9}
 
+_figures := `(?:\d{1,3}(?: \d{3})+,\d\d\b|\d+(?:[.,'’\x{a0}\x{202f}]\d+)*|\B\.\d+)`
+
+_scale := `(?:(?:k|m|bn| thousand| million| billion)\b)?`
+
+_sign := `\b(?:us|ca|au|nz|[acr])\$|[$€£¥₹]`
+
+_word := `(?:(?:us |canadian |australian )?dollar|buck|euro|pound|rupee|franc|cent)s?|quid|pence|yen|yuan`
+
 # A word for a currency only ever follows its number. A sign or a code can stand on either side.
-_pattern := strings.replace_n(
-	{
-		"CODE": $"(?:{_iso_codes})",
-		"SIGN": `\b(?:us|ca|au|nz|[acr])\$|[$€£¥₹]`,
-		"WORD": `(?:(?:us |canadian |australian )?dollar|buck|euro|pound|rupee|franc|cent)s?|quid|pence|yen|yuan`,
-		"FIGURES": `(?:\d{1,3}(?: \d{3})+,\d\d\b|\d+(?:[.,'’\x{a0}\x{202f}]\d+)*|\B\.\d+)`,
-		"SCALE": `(?:(?:k|m|bn| thousand| million| billion)\b)?`,
-		"SPELT": _spelt_pattern,
-	},
+_pattern := sprintf(
 	concat("", [
-		`(?:(FIGURESSCALE|SPELT)([ \x{a0}\x{202f}-]?))?`,
-		`(?:(SIGN|\bCODE)([ \x{a0}]?)\$?(FIGURESSCALE)(?: (CODE)\b)?|((?:WORD|CODE)\b|¢|SIGN))`,
-		`(?: (?:and )?(\d\d?|SPELT) (?:cents?|pence)\b)?`,
+		`(?:(%[1]s%[2]s|%[3]s)([ \x{a0}\x{202f}-]?))?`,
+		`(?:(%[4]s|\b(?:%[5]s))([ \x{a0}]?)\$?(%[1]s%[2]s)(?: (%[5]s)\b)?|((?:%[6]s|%[5]s)\b|¢|%[4]s))`,
+		`(?: (?:and )?(\d\d?|%[3]s) (?:cents?|pence)\b)?`,
 	]),
+	[_figures, _scale, _spelt_pattern, _sign, _iso_codes, _word],
 )
 
-_mentions(text) := [mention |
-	some match in regex.find_all_string_submatch_n(_pattern, _relevant(lower(_joined(text))), -1)
+_mentions(text) := _mentions_in(lower(_joined(text)))
+
+# Most messages name no money, or only sums like $40 and $19.99. They are spared the whole pattern, which is slow.
+_mentions_in(text) := [{"amount": to_number(number), "currency": "$"} | some [_, number] in sums] if {
+	not regex.match(_beyond_dollars, text)
+	sums := regex.find_all_string_submatch_n(`(?:^|\s)\$([1-9]\d{0,8}(?:\.\d[1-9])?)[.,!?]?(?:\s\D|$)`, text, -1)
+	count(sums) == strings.count(text, "$")
+} else := [mention |
+	some match in regex.find_all_string_submatch_n(_pattern, _relevant(text), -1)
 	mention := _mention(match)
 ]
 
-# The pattern is slow, so of a long text it gets only the sentences that could name a currency.
+# Any other currency of _meanings and _iso_codes, or a word of _scale.
+_beyond_dollars := concat("|", [
+	`[€£¥₹¢]|dollar|buck|cents?\b|euro|pound|quid|pence|yen|yuan|rupee|franc`,
+	`thousand|[mb]illion`,
+	_iso_codes,
+])
+
+# Of a long text the pattern gets only the sentences that could name a currency.
 _relevant(text) := text if {
 	count(text) < 200
 } else := relevant if {
@@ -62,9 +77,11 @@ _relevant(text) := text if {
 	relevant := concat("\n", [sentence | some i, sentence in split(text, ". "); contains(marked[i], "$")])
 }
 
-_joined(text) := text if is_string(text)
+_joined(text) := _tidied(text) if {
+	is_string(text)
+} else := _tidied(concat("\n", text))
 
-_joined(text) := concat("\n", text) if not is_string(text)
+_tidied(text) := replace(replace(text, "＄", "$"), "U.S. ", "US ")
 
 _mention([_, before, gap_before, sign, gap_after, after, code, word, cents]) := {
 	"amount": _with_cents(min([_read(number, currency, side) | some [number, side] in candidates]), cents),

@@ -21,6 +21,11 @@ test_amounts[text] if {
 		"twelve hundred dollars, one million two hundred thousand yen": {1200, 1200000},
 		"50 cents, 5¢, ninety-nine pence": {0.5, 0.05, 0.99},
 		"forty dollars and fifty cents, $7 and 5 cents": {40.5, 7.05},
+		"It was $19.99, then $40. Or $5": {19.99, 40, 5},
+		"It was $5 $6 or $7.50": {5, 6, 7.5},
+		"It was $1 234,50": {1234.5},
+		"It was $3 million": {3000000},
+		"＄68 or 69 U.S. dollars": {68, 69},
 		"$5,$6 and $7.": {5, 6, 7},
 		"$9007199254740993": {9007199254740993},
 	}
@@ -53,6 +58,18 @@ test_doubt_gives_the_smaller_reading[text] if {
 	}
 
 	money.amounts(text) == want
+}
+
+test_every_currency_is_read_beside_plain_dollars[name] if {
+	some name in array.concat([sign | some sign, _ in money._meanings], split(money._iso_codes, "|"))
+
+	count(money.amounts($"Either $5 or 7 {name}")) == 2
+}
+
+test_every_number_word_is_read[word] if {
+	some word, want in object.remove(money._small, ["a"])
+
+	money.amounts($"{word} dollars") == {want}
 }
 
 test_messages_do_not_run_together if money.amounts(["order 680", "$", "it was $68"]) == {68}

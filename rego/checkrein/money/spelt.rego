@@ -7,10 +7,13 @@ _small := {
 	"sixty": 60, "seventy": 70, "eighty": 80, "ninety": 90,
 }
 
-_spelt_pattern := strings.replace_n(
-	{"SMALL": concat("|", object.keys(_small) - {"a"}), "LARGE": `hundred|thousand|million`},
-	`\b(?:a )?(?:SMALL|LARGE)\b(?:(?: and |[ -])(?:SMALL|LARGE)\b)*`,
-)
+# The words of _small but "a", and the larger ones. A pattern made from _small would be made anew in every evaluation.
+_number_word := concat("|", [
+	`one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|hundred|thousand|million`,
+	`(?:thir|four|fif|six|seven|eigh|nine)teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty`,
+])
+
+_spelt_pattern := sprintf(`\b(?:a )?(?:%[1]s)\b(?:(?: and |[ -])(?:%[1]s)\b)*`, [_number_word])
 
 # _spelt reads a number in English words. It is undefined for words that make none, such as "six eighty".
 _spelt(text) := (_spelt_hundreds(millions) * 1000000) + _spelt_thousands(rest) if {
