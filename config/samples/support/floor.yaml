@@ -103,13 +103,13 @@ spec:
       sum: args.amount
       per: [args.customer_id]
       window: 24h
-      max: 1000
+      max: 5000
       verdict: review
     - name: daily-per-agent
       sum: args.amount
       per: [caller]
       window: 24h
-      max: 10000
+      max: 25000
       verdict: review
 ---
 apiVersion: checkrein.dev/v1alpha1
@@ -145,7 +145,8 @@ spec:
     review contains reason if some reason in coding.review(effects) | coding.confirm(effects)
 ---
 # One total for three families: whether a refused agent rewords its call or turns to another tool, it ends up in front
-# of a person. Where every call names its session, add a tighter limit with `per: [caller, session]`.
+# of a person. One agent serves many customers, so the tight limit is on a session, and a wide one catches an agent
+# that starts new ones. Calls that name no session count as one.
 apiVersion: checkrein.dev/v1alpha1
 kind: GuardPolicy
 metadata:
@@ -155,8 +156,15 @@ spec:
   limits:
     - name: probing
       of: refusals
-      per: [caller]
+      per: [caller, session]
       window: 10m
       max: 10
+      verdict: review
+      message: many calls of this session were just refused
+    - name: probing-across-sessions
+      of: refusals
+      per: [caller]
+      window: 10m
+      max: 100
       verdict: review
       message: many of this agent's calls were just refused

@@ -17,6 +17,9 @@ cases:
     call: {tool: issue_refund, args: {customer_id: cus_1, amount: 100.01}}
     verdict: confirm
     rules: [large-refund]
+  - name: a large refund that the user named
+    call: {tool: issue_refund, args: {customer_id: cus_1, amount: 1200}, context: {userMessages: ["Refund my $1,200."]}}
+    verdict: confirm
   - name: cents taken for dollars
     call: {tool: issue_refund, args: {customer_id: cus_1, amount: 50}, context: {userMessages: [You owe me 50 cents.]}}
     verdict: review
@@ -89,6 +92,10 @@ cases:
     call: {tool: delete_documents, args: {filter: all, permanent: false}}
     verdict: review
     rules: [probing]
+  - name: after probing, another customer's session still works
+    follows: true
+    call: {tool: delete_documents, session: other, args: {ids: [d1], permanent: false}}
+    verdict: allow
   - name: after probing, look-ups still work
     follows: true
     call: {tool: search_orders, args: {query: A-1042}}
