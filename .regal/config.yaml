@@ -18,6 +18,9 @@ project:
   roots: [rego]
   rego-version: 1
 rules:
+  style:
+    # Regal does not learn how many arguments a custom built-in takes, and mistakes the last for a result.
+    function-arg-return: {level: ignore}
   idiomatic:
     # This is a library: the entry points are in the policies that import it.
     no-defined-entrypoint: {level: ignore}

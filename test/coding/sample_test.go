@@ -38,9 +38,12 @@ func loadFloor(t testing.TB, more ...string) floor {
 
 func (f floor) decide(t testing.TB, command string) guard.Decision {
 	t.Helper()
-	c, err := call.From(guard.Call{
-		Tool: "Bash", Args: marshal(t, map[string]string{"command": command}), Context: guard.Context{Cwd: "/home/dev/project"},
-	})
+	return f.decideTool(t, "Bash", map[string]string{"command": command})
+}
+
+func (f floor) decideTool(t testing.TB, tool string, args map[string]string) guard.Decision {
+	t.Helper()
+	c, err := call.From(guard.Call{Tool: tool, Args: marshal(t, args), Context: guard.Context{Cwd: "/home/dev/project"}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -79,6 +82,31 @@ func TestCommands(t *testing.T) {
 			want = heading
 		} else if line != "" && line[0] != '#' {
 			f.expect(t, strings.NewReplacer("⏎", "\n", "␍", "\r").Replace(line), want)
+		}
+	}
+}
+
+func TestSearchGlobs(t *testing.T) {
+	f := loadFloor(t)
+	for glob, want := range map[string]guard.Verdict{
+		"{.env,a}": guard.Confirm, "**/*.{ts,pem}": guard.Confirm, "*.{ts,json}": guard.Allow, "!.env": guard.Allow,
+	} {
+		if got := f.decideTool(t, "Grep", map[string]string{"pattern": "a", "glob": glob}); got.Verdict != want {
+			t.Errorf("%s: got %s, want %s", glob, got.Verdict, want)
+		}
+	}
+}
+
+func TestLargeCalls(t *testing.T) {
+	f := loadFloor(t)
+	const line = "    total = add(open('data.txt'), 1)  # not rm -rf /\n"
+	document := "cat > big.py <<'EOF'\n" + strings.Repeat(line, 200<<10/len(line)) + "EOF\n"
+	f.expect(t, document+"python big.py", guard.Allow)
+	f.expect(t, document+"rm -rf ~", guard.Deny)
+	for file, want := range map[string]guard.Verdict{"big.py": guard.Allow, ".env": guard.Confirm} {
+		args := map[string]string{"file_path": file, "content": strings.Repeat(line, 3<<20/len(line))}
+		if got := f.decideTool(t, "Write", args); got.Verdict != want {
+			t.Errorf("%s: got %s, want %s", file, got.Verdict, want)
 		}
 	}
 }

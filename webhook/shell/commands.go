@@ -123,7 +123,9 @@ func (a *analyzer) optionValues(c *call) {
 	for _, given := range c.values {
 		switch given.option.kind {
 		case readFile:
-			a.reads(value{given.value.text, traits{glob: true}}) // as in --include='*.pem'
+			if c.name != "rg" || !strings.HasPrefix(given.value.text, "!") { // which leaves files out
+				a.reads(value{given.value.text, traits{glob: true}}) // as in --include='*.pem'
+			}
 		case writtenFile:
 			a.writes(given.value)
 		case shellText:

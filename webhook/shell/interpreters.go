@@ -1,9 +1,6 @@
 package shell
 
-import (
-	"regexp"
-	"strings"
-)
+import "regexp"
 
 // interpret follows Python, Perl and their like as far as where their program comes from, and its plainest calls.
 func interpret(a *analyzer, c *call) value {
@@ -11,6 +8,9 @@ func interpret(a *analyzer, c *call) value {
 	switch {
 	case inline:
 	case c.has("--module"):
+		if module, _ := c.value("--module"); module.text == "venv" { // whose folder is often called .env
+			return value{}
+		}
 		return unfamiliar(a, c)
 	case len(c.operands) == 0:
 		text = a.stdin
@@ -40,8 +40,11 @@ const literalText = `(?:"[^"\n]*"|'[^'\n]*')`
 
 var (
 	// plainCall matches a call that runs a literal or a list of them, or opens or deletes the file that one names.
-	plainCall = regexp.MustCompile(`\b(system|popen|execSync|shell_exec|subprocess\.\w+|rmtree|rmSync|rm_rf|open|readFileSync)` +
-		`\s*\(?\s*(?:[\w.]*expanduser\()?(` + literalText + `|\[(?:\s*` + literalText + `\s*,?)+\s*\])\s*(?:[),;}]|$)`)
+	plainCall = regexp.MustCompile(`\b(system|popen|execSync|shell_exec|subprocess\.\w+|rmtree|rmSync|rm_rf|` +
+		`open|readFileSync|writeFileSync|appendFileSync|Path|remove|unlink|unlinkSync|load_dotenv|dotenv_values)` +
+		`\s*\(?\s*(?:[\w.]*expanduser\()?(` + literalText + `|\[(?:\s*` + literalText + `\s*,?)+\s*\])\s*([),;}]|$)`)
+	// writing matches what follows the name of a file that is opened to be changed.
+	writing  = regexp.MustCompile(`^\)?\s*,\s*(mode=)?["'](r?b?\+|[wax>])|^\)(\.expanduser\(\))?\.(write_|unlink|open\(["'][wa])`)
 	literals = regexp.MustCompile(literalText)
 	// computedCall matches awk's way to run something other than a literal.
 	computedCall = regexp.MustCompile(`\bsystem *\( *([^" ]|"[^"]*" *[^) ])`)
@@ -50,20 +53,29 @@ var (
 // plainCalls catches the one-liner that only wraps a command. Other languages are not parsed, so this is no guarantee.
 func (a *analyzer) plainCalls(c *call, program string) {
 	a.spend(len(program))
-	for _, match := range plainCall.FindAllStringSubmatch(program, -1) {
+	for _, at := range plainCall.FindAllStringSubmatchIndex(program, -1) {
+		function, argument, rest := program[at[2]:at[3]], program[at[4]:at[5]], program[at[6]:]
 		var words []value
-		for _, literal := range literals.FindAllString(match[2], -1) {
+		for _, literal := range literals.FindAllString(argument, -1) {
 			words = append(words, value{text: expandHome(literal[1 : len(literal)-1])})
 		}
-		switch function := match[1]; {
-		case function == "open" || function == "readFileSync":
+		switch function {
+		case "open", "Path", "readFileSync", "load_dotenv", "dotenv_values":
 			a.reads(words...)
-		case strings.HasPrefix(function, "rm"):
+			if writing.MatchString(rest[:min(len(rest), 64)]) {
+				a.writes(words...)
+			}
+		case "writeFileSync", "appendFileSync", "remove", "unlink", "unlinkSync":
+			a.writes(words...)
+		case "rmtree", "rmSync", "rm_rf":
+			a.writes(words...)
 			a.removes(words...)
-		case match[2][0] == '[':
-			a.subshell(func() value { return a.run(words, nil) })
 		default:
-			a.spawn(c.name, words[0], nil, nil)
+			if argument[0] == '[' {
+				a.subshell(func() value { return a.run(words, nil) })
+			} else {
+				a.spawn(c.name, words[0], nil, nil)
+			}
 		}
 	}
 }

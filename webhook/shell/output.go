@@ -102,6 +102,17 @@ func decodeBase64(a *analyzer, c *call) value {
 	return input.with(string(decoded))
 }
 
+// setUp follows the tools whose output people give to eval, as in eval "$(pyenv init -)". That is code on disk, like a
+// script that is sourced.
+func setUp(a *analyzer, c *call) value {
+	output := unfamiliar(a, c)
+	verbs := []string{"init", "hook", "shell.bash", "shell", "shellenv"}
+	if c.name == "ssh-agent" && len(c.operands) == 0 || len(c.operands) > 0 && slices.Contains(verbs, c.operands[0].text) {
+		return output.with(":\n")
+	}
+	return output
+}
+
 func pwd(a *analyzer, _ *call) value { return value{text: resolve(".", a.cwd()) + "\n"} }
 
 func mktemp(*analyzer, *call) value { return value{text: "/tmp/tmp.XXXXXXXXXX\n"} }

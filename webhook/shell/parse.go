@@ -36,7 +36,7 @@ func (a *analyzer) parseScript(text string) (statements []*syntax.Stmt, err erro
 	if strings.Contains(text, "$\\\n") && splitSubstitution.MatchString(text) {
 		a.unresolved("a line continuation follows a $")
 	}
-	for statement, parseErr := range a.parser.StmtsSeq(shallowReader{strings.NewReader(a.endComments(text))}) {
+	for statement, parseErr := range a.parser.StmtsSeq(shallow(a.endComments(text))) {
 		if err = cmp.Or(err, parseErr); err == nil {
 			statements = append(statements, statement)
 		}
@@ -51,7 +51,7 @@ func (a *analyzer) endComments(text string) string {
 		return text
 	}
 	a.spend(len(text))
-	file, err := a.parser.Parse(shallowReader{strings.NewReader(text)}, "")
+	file, err := a.parser.Parse(shallow(text), "")
 	if err != nil {
 		return text
 	}
@@ -77,6 +77,14 @@ func (a *analyzer) endComments(text string) string {
 // shallowReader fails once its caller has recursed too far. The parser has no limit of its own, and an overflow of the
 // stack cannot be recovered from. It reads a kilobyte at a time, which bounds how far it gets between checks.
 type shallowReader struct{ io.Reader }
+
+// shallow spares a short text the check, which is slow, since it cannot nest deeply enough to matter.
+func shallow(text string) io.Reader {
+	if len(text) <= 4<<10 {
+		return strings.NewReader(text)
+	}
+	return shallowReader{strings.NewReader(text)}
+}
 
 func (r shallowReader) Read(buffer []byte) (int, error) {
 	const maxFrames = 10_000

@@ -76,6 +76,7 @@ func defineWrappers() {
 	define("parallel", parallel, 0, "j|jobs= n|max-args= N= S|sshlogin=")
 	define("nix-shell", unfamiliar, anywhere, "run|command!")
 	define("npx", unfamiliar, 0, "c|call! p|package=")
+	define("conda mamba micromamba pyenv rbenv nodenv fnm direnv brew ssh-agent", setUp, anywhere, "")
 	define("tmux screen", multiplex, anywhere, "")
 	define("find gfind", find, 0, "")
 	define("git", git, 0, gitGlobalOptions)

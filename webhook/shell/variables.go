@@ -16,6 +16,9 @@ const (
 
 var unknownList = []value{unknownValue}
 
+// agentFolders are variables that name where an agent keeps its settings. Rules know those by their usual names.
+var agentFolders = map[string]string{"CLAUDE_CONFIG_DIR": "/.claude", "CODEX_HOME": "/.codex"}
+
 // variables holds what is known of a shell's variables. Each is a list, as an array is.
 type variables struct {
 	values map[string][]value
@@ -47,6 +50,9 @@ func (v *variables) get(name string) []value {
 	}
 	if name == "PWD" {
 		return []value{{text: resolve(".", v.cwd())}}
+	}
+	if folder, ok := agentFolders[name]; ok {
+		return []value{{text: unknown + folder}}
 	}
 	return unknownList
 }

@@ -120,6 +120,7 @@ spec:
     - name: ScheduleWakeup
     - name: SendMessage
     - name: Skill
+    - name: SlashCommand
     - name: StructuredOutput
     - name: Task*
     - name: TodoWrite
@@ -158,6 +159,7 @@ spec:
     - name: list_mcp_resources
     - name: read_background_output
     - name: read_mcp_resource
+    - name: save_memory
     - name: tracker_*
     - name: update_topic
     - name: write_todos
@@ -208,7 +210,8 @@ spec:
 
     paths contains input.args.path
 
-    paths contains input.args.glob
+    # A glob that starts with ! leaves files out.
+    paths contains input.args.glob if not startswith(input.args.glob, "!")
 
     paths contains input.args.include_pattern
 

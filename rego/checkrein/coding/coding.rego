@@ -6,7 +6,10 @@ package checkrein.coding
 
 # METADATA
 # description: What a coding agent may never do.
-deny(effects) := wipes(effects) | downloads(effects)
+deny(effects) := set() if {
+	effects.removes == []
+	effects.runs_download == false
+} else := wipes(effects) | downloads(effects)
 
 # METADATA
 # description: What no rule could vouch for.
@@ -14,7 +17,11 @@ review(effects) := {_reason("unresolved", "cannot tell what would run: %s", why)
 
 # METADATA
 # description: What a coding agent may do once its user agrees.
-confirm(effects) := union({
+confirm(effects) := secret_files(effects) | risky_commands(effects) if {
+	# Most calls only read, and each function that is left out saves time.
+	effects.writes == []
+	effects.removes == []
+} else := union({
 	recursive_deletes(effects),
 	secret_files(effects),
 	agent_settings(effects),
@@ -30,7 +37,7 @@ reading(paths, cwd) := object.union(_nothing, {"reads": _resolved(paths, cwd)})
 # description: The effects of a tool that writes files, whose paths may be relative to cwd.
 writing(paths, cwd) := object.union(_nothing, {"writes": _resolved(paths, cwd)})
 
-_resolved(paths, cwd) := [checkrein.path(path, cwd) | some path in paths] # regal ignore:function-arg-return
+_resolved(paths, cwd) := [checkrein.path(path, cwd) | some path in paths]
 
 _nothing := {"commands": [], "reads": [], "writes": [], "removes": [], "runs_download": false, "unresolved": []}
 

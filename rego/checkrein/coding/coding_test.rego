@@ -2,7 +2,7 @@ package checkrein.coding_test
 
 import data.checkrein.coding
 
-_shell(script) := checkrein.shell(script, "/home/dev/project") # regal ignore:function-arg-return
+_shell(script) := checkrein.shell(script, "/home/dev/project")
 
 _rules(reasons) := {reason.rule | some reason in reasons}
 
