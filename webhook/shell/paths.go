@@ -74,7 +74,7 @@ func Match(name string, patterns []string) bool {
 func alternatives(name string) []string {
 	before, rest, _ := strings.Cut(name, "{")
 	list, after, closed := strings.Cut(rest, "}")
-	if !closed || len(name) > maxGlob {
+	if !closed || !strings.Contains(list, ",") || len(name) > maxGlob {
 		return nil
 	}
 	names := []string{name}
