@@ -51,8 +51,9 @@ _pattern := sprintf(
 
 _mentions(text) := _mentions_in(lower(_joined(text)))
 
-# Most messages name no money, or only sums like $40 and $19.99. They are spared the whole pattern, which is slow.
+# Most short messages name no money, or only sums like $40 and $19.99. They are spared the whole pattern, which is slow.
 _mentions_in(text) := [{"amount": to_number(number), "currency": "$"} | some [_, number] in sums] if {
+	count(text) < 1000
 	not regex.match(_beyond_dollars, text)
 	sums := regex.find_all_string_submatch_n(`(?:^|\s)\$([1-9]\d{0,8}(?:\.\d[1-9])?)[.,!?]?(?:\s\D|$)`, text, -1)
 	count(sums) == strings.count(text, "$")
