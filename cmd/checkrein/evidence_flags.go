@@ -64,6 +64,7 @@ func (f *evidenceFlags) run(cmd *cobra.Command, work func() error) *cobra.Comman
 // records streams the calls that a filter selects, and shows progress.
 func (f *evidenceFlags) records(cmd *cobra.Command, filter record.Filter) iter.Seq2[*record.Record, error] {
 	return func(yield func(*record.Record, error) bool) {
+		go paceCollector(cmd.Context())
 		filter.OldestFirst = true
 		source := f.exported(cmd)
 		if f.client != nil {
@@ -77,8 +78,9 @@ func (f *evidenceFlags) records(cmd *cobra.Command, filter record.Filter) iter.S
 			if (err != nil || filter.Matches(r)) && !yield(r, err) {
 				return
 			}
-			read++
-			progress(func() { cmd.PrintErrln("Read", read, "decisions so far") })
+			if read++; read%64 == 0 { // the clock is dear beside a record
+				progress(func() { cmd.PrintErrln("Read", read, "decisions so far") })
+			}
 		}
 	}
 }

@@ -32,6 +32,8 @@ type builder struct {
 	// families has the calls that no family covered under the empty name.
 	families map[string]*dossier
 	recent   recent
+	// counts is room for those of one record.
+	counts []tally.Count
 }
 
 func newBuilder(query Query) (*builder, error) {
@@ -70,7 +72,8 @@ func FromRecords(records iter.Seq2[*record.Record, error], query Query) (*Report
 
 func (b *builder) addRecord(r *record.Record) {
 	d := b.family(r.Family)
-	for _, count := range tally.Of(r) {
+	b.counts = tally.Append(b.counts[:0], r)
+	for _, count := range b.counts {
 		d.addCount(count.Key, count.N, b.groupings, func(i int) string { return b.groupings[i].value(r) })
 	}
 	d.addTime(r.Time)

@@ -44,7 +44,10 @@ type step struct {
 }
 
 // recent keeps the newest calls, in whatever order they come.
-type recent struct{ steps []step }
+type recent struct {
+	steps    []step
+	unsorted bool
+}
 
 func (t *recent) add(r *record.Record) {
 	const longestArgs = 2048
@@ -57,13 +60,17 @@ func (t *recent) add(r *record.Record) {
 	if len(r.Args) <= longestArgs {
 		s.args = r.Args
 	}
+	t.unsorted = t.unsorted || len(t.steps) > 0 && r.ID < t.steps[len(t.steps)-1].id
 	if t.steps = append(t.steps, s); len(t.steps) == 2*RecentCalls {
 		t.trim()
 	}
 }
 
 func (t *recent) trim() {
-	slices.SortFunc(t.steps, func(a, b step) int { return cmp.Compare(a.id, b.id) })
+	if t.unsorted {
+		slices.SortFunc(t.steps, func(a, b step) int { return cmp.Compare(a.id, b.id) })
+		t.unsorted = false
+	}
 	t.steps = slices.Delete(t.steps, 0, max(len(t.steps)-RecentCalls, 0))
 }
 

@@ -109,21 +109,6 @@ func (c *Client) lines(ctx context.Context, path string, query url.Values) iter.
 	}
 }
 
-// stream is lines, decoded.
-func stream[T any](ctx context.Context, c *Client, path string, query url.Values) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
-		for line, err := range c.lines(ctx, path, query) {
-			var value T
-			if err == nil {
-				err = json.Unmarshal(line, &value)
-			}
-			if !yield(value, err) || err != nil {
-				return
-			}
-		}
-	}
-}
-
 // open follows no redirect, which would take the credentials along.
 func (c *Client) open(ctx context.Context, method, path string, query url.Values, content []byte) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, method, c.Base.String()+path, bytes.NewReader(content))

@@ -11,6 +11,7 @@ import (
 	"checkrein.dev/checkrein/api/guard"
 	"checkrein.dev/checkrein/webhook/access"
 	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/record/bulk"
 )
 
 const (
@@ -111,7 +112,17 @@ func (c *Client) Decisions(ctx context.Context, filter record.Filter) (Page[*rec
 
 // Export streams records. If the stream is cut short, the last item is an error.
 func (c *Client) Export(ctx context.Context, filter record.Filter) iter.Seq2[*record.Record, error] {
-	return stream[*record.Record](ctx, c, "/v1/export", FilterQuery(filter))
+	return func(yield func(*record.Record, error) bool) {
+		for line, err := range c.ExportLines(ctx, filter) {
+			var decision *record.Record
+			if err == nil {
+				decision, err = bulk.Decode(line)
+			}
+			if !yield(decision, err) || err != nil {
+				return
+			}
+		}
+	}
 }
 
 // ExportLines is Export without decoding: each item is one record's JSON and a line break.

@@ -14,6 +14,8 @@ import (
 	"checkrein.dev/checkrein/api/guard"
 	"checkrein.dev/checkrein/webhook/access"
 	"checkrein.dev/checkrein/webhook/problem"
+	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/record/bulk"
 )
 
 // endpoint serves one route for an authenticated user. It returns an error only before it has written anything.
@@ -65,19 +67,19 @@ func route[T any](pattern string, serve func(s *Service, r *http.Request, user a
 	}
 }
 
-// streamRoute adds an endpoint that answers with one JSON value a line. A failure on the way breaks the connection,
+// streamRoute adds an endpoint that answers with one record a line. A failure on the way breaks the connection,
 // so that no client takes part of the answer for all of it.
-func streamRoute[T any](pattern string, serve func(s *Service, r *http.Request, user access.User) iter.Seq2[T, error]) {
+func streamRoute(pattern string, serve func(s *Service, r *http.Request, user access.User) iter.Seq2[*record.Record, error]) {
 	routes[pattern] = func(s *Service, w http.ResponseWriter, r *http.Request, user access.User) error {
 		w.Header().Set("Content-Type", "application/x-ndjson")
-		out := bufio.NewWriterSize(patientWriter{w}, 64<<10)
-		encoder := jsontext.NewEncoder(out, encoding)
-		for value, err := range serve(s, r, user) {
-			if err == nil {
-				err = json.MarshalEncode(encoder, value)
-			}
-			if err != nil && encoder.OutputOffset() == 0 {
+		out, begun := bufio.NewWriterSize(patientWriter{w}, 64<<10), false
+		encoder := bulk.NewEncoder(out)
+		for decision, err := range serve(s, r, user) {
+			if err != nil && !begun {
 				return err
+			}
+			if begun = true; err == nil {
+				err = encoder.Encode(decision)
 			}
 			if err != nil {
 				_ = problem.From(err) // logs the cause

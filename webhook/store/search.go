@@ -8,12 +8,13 @@ import (
 	"time"
 
 	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/record/bulk"
 )
 
 // A listing is read in pages, so that a slow reader holds neither a connection nor much memory.
 const (
 	pageRows  = 512
-	pageBytes = 8 << 20
+	pageBytes = 1 << 20
 )
 
 const selectDecisions = `SELECT d.id, d.body, o.body, l.body FROM decisions d
@@ -28,7 +29,7 @@ type storedDecision struct {
 func (d *storedDecision) columns() []any { return []any{&d.id, &d.body, &d.outcome, &d.label} }
 
 func (d *storedDecision) decode() (r *record.Record, err error) {
-	if r, err = decode[record.Record](d.body); err != nil {
+	if r, err = bulk.Decode(d.body); err != nil {
 		return nil, err
 	}
 	if r.Outcome, err = decode[record.Outcome](d.outcome); err != nil {
@@ -61,7 +62,7 @@ func (s *Store) Decisions(ctx context.Context, filter record.Filter) iter.Seq2[*
 		if filter.Text != "" {
 			readable = limitOrAll(filter.TextWithin)
 		}
-		for r, err := range s.candidates(ctx, filter) {
+		for r, err := range bulk.Records(s.candidates(ctx, filter)) {
 			if err != nil {
 				yield(nil, err)
 				return
@@ -78,26 +79,33 @@ func (s *Store) Decisions(ctx context.Context, filter record.Filter) iter.Seq2[*
 	}
 }
 
-// candidates streams the records that the index cannot rule out.
-func (s *Store) candidates(ctx context.Context, filter record.Filter) iter.Seq2[*record.Record, error] {
-	return func(yield func(*record.Record, error) bool) {
+// candidates reads the pages of records that the index cannot rule out.
+func (s *Store) candidates(ctx context.Context, filter record.Filter) iter.Seq[bulk.Batch] {
+	return func(yield func(bulk.Batch) bool) {
 		for size := min(limitOrAll(filter.Limit), pageRows); ; size = min(2*size, pageRows) {
 			page, more, err := s.page(ctx, &filter, size)
 			if err != nil {
-				yield(nil, err)
+				yield(bulk.Failed(err))
 				return
 			}
-			for _, found := range page {
-				if !yield(found.decode()) {
-					return
-				}
-				filter.After = found.id
-			}
-			if !more {
+			if !yield(func() ([]*record.Record, error) { return decodePage(page) }) || !more {
 				return
 			}
+			filter.After = page[len(page)-1].id
 		}
 	}
+}
+
+func decodePage(page []storedDecision) ([]*record.Record, error) {
+	records := make([]*record.Record, 0, len(page))
+	for i := range page {
+		r, err := page[i].decode()
+		if err != nil {
+			return records, err
+		}
+		records = append(records, r)
+	}
+	return records, nil
 }
 
 var errPageFull = errors.New("the page is full")
@@ -106,11 +114,12 @@ func (s *Store) page(ctx context.Context, filter *record.Filter, size int) (page
 	where := narrow(filter)
 	query := selectDecisions + where.String() + pageOrder("d.id", !filter.OldestFirst)
 	err = s.search(ctx, func(c conn) error {
-		page = nil
+		page = make([]storedDecision, 0, size)
 		room := pageBytes
+		var found storedDecision
+		columns := found.columns()
 		return c.query(query, append(where.args, size), func(rows *sql.Rows) error {
-			var found storedDecision
-			if err := rows.Scan(found.columns()...); err != nil {
+			if err := rows.Scan(columns...); err != nil {
 				return err
 			}
 			page = append(page, found)

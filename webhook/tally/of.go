@@ -11,7 +11,18 @@ import (
 
 // Of lists what one decision adds.
 func Of(r *record.Record) []Count {
-	l := make(list, 0, 4+len(r.Policies))
+	room := 3 + 3*len(r.Requests) + 2*len(r.Reasons) + len(r.Policies)
+	for _, policy := range r.Policies {
+		if policy.Judgement != nil {
+			room += 2 * len(policy.Judgement.Signals)
+		}
+	}
+	return Append(make([]Count, 0, room), r)
+}
+
+// Append is Of into a list that is used again.
+func Append(counts []Count, r *record.Record) []Count {
+	l := list(counts)
 	l.addCost(r.Requests)
 	if r.Resend {
 		l.add(Key{Measure: Resends, Mode: r.Mode, Verdict: r.Verdict})
@@ -50,17 +61,19 @@ func (l *list) addCost(requests []record.JevRequest) {
 }
 
 func (l *list) addReasons(r *record.Record) {
-	fired := map[Key]bool{}
+	rules := make([][2]string, 0, 4)
 	for _, reason := range r.Reasons {
-		fired[Key{Verdict: r.Verdict, Name: cmp.Or(reason.Policy, string(reason.Layer)), Part: Clip(reason.Rule)}] = true
+		rules = append(rules, [2]string{cmp.Or(reason.Policy, string(reason.Layer)), Clip(reason.Rule)})
 		if reason.Error {
 			l.add(Key{Measure: Failed, Name: string(reason.Layer), Part: Clip(reason.Rule)})
 		}
 	}
-	for key := range fired {
-		key.Measure = Fired
+	slices.SortFunc(rules, func(a, b [2]string) int { return slices.Compare(a[:], b[:]) })
+	rules = slices.Compact(rules)
+	for _, rule := range rules {
+		key := Key{Measure: Fired, Verdict: r.Verdict, Name: rule[0], Part: rule[1]}
 		l.add(key)
-		if len(fired) == 1 {
+		if len(rules) == 1 {
 			key.Measure = FiredAlone
 			l.add(key)
 		}

@@ -79,13 +79,16 @@ const (
 
 // Add adds to a count. Once there are very many, new names are counted as Other, so that sums stay right.
 func (c Counts) Add(key Key, n int64) {
+	if n == 0 {
+		return
+	}
 	if len(c) >= roomForTools {
 		_, known := c[key]
 		if byTool := key.Measure <= Unjudged; !known && (byTool || len(c) >= roomForAll) {
 			key = Key{Measure: key.Measure, Bin: key.Bin, Mode: key.Mode, Verdict: key.Verdict, Name: Other}
 		}
 	}
-	if c[key] += n; n <= 0 && c[key] == 0 {
+	if c[key] += n; n < 0 && c[key] == 0 {
 		delete(c, key)
 	}
 }

@@ -9,14 +9,13 @@ import (
 	"hash/maphash"
 	"io"
 	"iter"
-	"runtime"
+	"sync"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/record/bulk"
 )
 
 const (
@@ -33,83 +32,76 @@ func text(file io.Reader) io.Reader {
 // that overlap, comes once. An error names its line, and is the last item.
 func Export(file io.Reader) iter.Seq2[*record.Record, error] {
 	return func(yield func(*record.Record, error) bool) {
-		chunks, stop := make(chan *chunk, 2*runtime.GOMAXPROCS(0)), make(chan struct{})
-		defer close(stop)
-		go split(file, chunks, stop)
 		seed, seen := maphash.MakeSeed(), map[uint64]struct{}{}
-		for c := range chunks {
-			<-c.decoded
-			for _, r := range c.records {
-				before := len(seen)
-				if seen[maphash.String(seed, r.ID)] = struct{}{}; len(seen) > before && !yield(r, nil) {
-					return
-				}
+		for r, err := range bulk.Records(chunks(file)) {
+			if err != nil {
+				yield(nil, err)
+				return
 			}
-			if c.err != nil {
-				yield(nil, c.err)
+			before := len(seen)
+			if seen[maphash.String(seed, r.ID)] = struct{}{}; len(seen) > before && !yield(r, nil) {
 				return
 			}
 		}
 	}
 }
 
-// chunk is some whole lines, which are decoded while the next are read.
-type chunk struct {
-	firstLine int
-	lines     []byte
-	decoded   chan struct{}
-	records   []*record.Record
-	err       error
-}
-
-func split(file io.Reader, chunks chan<- *chunk, stop <-chan struct{}) {
-	defer close(chunks)
-	lines := bufio.NewScanner(text(file))
-	lines.Buffer(make([]byte, chunkBytes), longestLine)
-	for number, more := 1, true; more; {
-		c := &chunk{firstLine: number, lines: make([]byte, 0, chunkBytes+chunkBytes/8), decoded: make(chan struct{})}
-		for len(c.lines) < chunkBytes && more {
-			if more = lines.Scan(); more {
-				c.lines = append(append(c.lines, lines.Bytes()...), '\n')
-				number++
+// chunks cuts a file into runs of whole lines.
+func chunks(file io.Reader) iter.Seq[bulk.Batch] {
+	return func(yield func(bulk.Batch) bool) {
+		reader := bufio.NewReader(text(bufio.NewReaderSize(file, chunkBytes)))
+		for number := 1; ; {
+			lines, first := buffers.Get().(*bytes.Buffer), number
+			err := readChunk(reader, lines)
+			number += bytes.Count(lines.Bytes(), []byte("\n"))
+			if errors.Is(err, bufio.ErrBufferFull) {
+				err = fmt.Errorf("line %d is over %d MiB, so it is no record", number, longestLine>>20)
 			}
-		}
-		if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
-			c.err = fmt.Errorf("line %d is over %d MiB, so it is no record", number, longestLine>>20)
-		} else if err != nil {
-			c.err = err
-		}
-		go c.decode()
-		select {
-		case chunks <- c:
-		case <-stop:
-			return
+			if err != nil && !errors.Is(err, io.EOF) {
+				yield(bulk.Failed(err))
+				return
+			}
+			decode := func() ([]*record.Record, error) {
+				defer buffers.Put(lines)
+				return decodeLines(lines.Bytes(), first)
+			}
+			if !yield(decode) || err != nil {
+				return
+			}
 		}
 	}
 }
 
-func (c *chunk) decode() {
-	defer close(c.decoded)
-	number := c.firstLine
-	for line := range bytes.Lines(c.lines) {
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// readChunk reads up to the end of a line. It returns bufio.ErrBufferFull if there is none in reach.
+func readChunk(reader *bufio.Reader, lines *bytes.Buffer) error {
+	for lines.Reset(); ; {
+		part, err := reader.ReadSlice('\n')
+		lines.Write(part)
+		if goOn := err == nil && lines.Len() < chunkBytes || errors.Is(err, bufio.ErrBufferFull) && lines.Len() < longestLine; !goOn {
+			return err
+		}
+	}
+}
+
+func decodeLines(lines []byte, number int) (records []*record.Record, _ error) {
+	for line := range bytes.Lines(lines) {
 		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); len(line) > 0 {
 			r, err := decodeRecord(line)
 			if err != nil {
-				c.err = fmt.Errorf("line %d is not a record from `checkrein decisions export`, which writes one a line: %w", number, err)
-				return
+				return records, fmt.Errorf("line %d is not a record from `checkrein decisions export`, which writes one a line: %w", number, err)
 			}
-			c.records = append(c.records, r)
+			records = append(records, r)
 		}
 		number++
 	}
+	return records, nil
 }
 
-// The server has checked the names within each call already.
-var trusting = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-
 func decodeRecord(line []byte) (*record.Record, error) {
-	r := &record.Record{}
-	switch err := json.Unmarshal(line, r, trusting); {
+	r, err := bulk.Decode(line)
+	switch {
 	case err != nil:
 		return nil, err
 	case r.ID == "" || r.Time.IsZero() || !r.Verdict.Valid():

@@ -1,0 +1,96 @@
+package bulk_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/record/bulk"
+)
+
+// awkward has what a quick library might get wrong: exact numbers, empty objects, markup, escapes and omitted zeros.
+const awkward = `{"id":"a1","time":"2026-01-02T03:04:05.123456789Z","caller":{"namespace":"shop","serviceAccount":"agent"},` +
+	`"tool":"<b>&\"é😀\u0000","args":{"n":9007199254740993.10,"e":{},"s":"<\n\\"},"labels":{"a":"1","b":"2"},"context":{},` +
+	`"mode":"enforce","verdict":"review","reasons":[{"verdict":"review","layer":"judge","message":"","error":true}],` +
+	`"policies":[{"name":"p","digest":"d","verdict":"allow","judgement":{"questionsDigest":"q","thresholdsDigest":"t",` +
+	`"signals":[{"question":"a","digest":"d","answer":{"value":0.30000000000000004,"probabilities":[0,0.1]}}]}}],` +
+	`"requests":[{"attempts":1,"micros":2}],"micros":0,"label":{"verdict":"deny","source":"chosen","time":"2026-01-02T03:04:05Z"}}` + "\n"
+
+func TestARecordSurvivesExactly(t *testing.T) {
+	text, want := []byte(awkward), &record.Record{}
+	if err := json.Unmarshal(text, want); err != nil {
+		t.Fatal(err)
+	}
+	got, err := bulk.Decode(text)
+	clear(text)
+	_, _ = bulk.Decode(bytes.ToUpper([]byte(awkward))) // reuses any pooled buffer
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Fatal(err, diff)
+	}
+	var written bytes.Buffer
+	if err := bulk.NewEncoder(&written).Encode(got); err != nil || written.String() != awkward {
+		t.Errorf("wrote %s, %v", &written, err)
+	}
+}
+
+func TestRecordsKeepTheirOrderUpToAFault(t *testing.T) {
+	fault := errors.New("damaged")
+	var want, got []string
+	var batches []bulk.Batch
+	for i := range 100 {
+		batches = append(batches, func() (_ []*record.Record, err error) {
+			if i == 80 {
+				err = fault
+			}
+			return []*record.Record{{ID: fmt.Sprint(i)}}, err
+		})
+		want = append(want, fmt.Sprint(i))
+	}
+	for r, err := range bulk.Records(slices.Values(batches)) {
+		if err != nil {
+			r = &record.Record{ID: err.Error()}
+		}
+		got = append(got, r.ID)
+	}
+	if diff := cmp.Diff(append(want[:81], "damaged"), got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAShortSearchReadsOneBatch(t *testing.T) {
+	read, ended := 0, make(chan struct{})
+	for range bulk.Records(func(yield func(bulk.Batch) bool) {
+		defer close(ended)
+		for read++; yield(func() ([]*record.Record, error) { return []*record.Record{{}}, nil }); {
+			read++
+		}
+	}) {
+		break
+	}
+	if <-ended; read != 1 {
+		t.Errorf("read %d batches", read)
+	}
+}
+
+// FuzzDecode holds the quick library to the strict one, on whatever that accepts as a record.
+func FuzzDecode(f *testing.F) {
+	f.Add([]byte(awkward))
+	f.Add([]byte(`{"tool":"\ud83d\ude00","args":[1e400],"micros":-0,"reasons":[{}],"outcome":null}`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		got, err := bulk.Decode(text)
+		want := &record.Record{}
+		if json.Unmarshal(text, want, json.RejectUnknownMembers(true)) != nil {
+			return
+		}
+		if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); err != nil || diff != "" {
+			t.Error(err, diff)
+		}
+	})
+}
