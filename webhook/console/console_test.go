@@ -29,8 +29,9 @@ type site struct {
 	handler http.Handler
 }
 
-func newSite(t testing.TB) site {
-	rig := operatortest.New(t)
+func newSite(t testing.TB) site { return siteOn(operatortest.New(t)) }
+
+func siteOn(rig *operatortest.Rig) site {
 	rig.Grant("ann", "shop", operatortest.Reviewer...)
 	rig.Grant("vic", "shop", operatortest.Viewer...)
 	return site{rig, console.Handler(rig.Service, rig, []string{"console.example"})}

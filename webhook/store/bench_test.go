@@ -1,19 +1,15 @@
 package store_test
 
 import (
-	"flag"
 	"fmt"
-	"math/rand/v2"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/webhook/evidence/evidencetest"
 	"checkrein.dev/checkrein/webhook/record"
-	"checkrein.dev/checkrein/webhook/store"
 )
-
-var stored = flag.Int("stored", 1_000_000, "how many decisions BenchmarkSearch stores first")
 
 // crowd shares n turns among 64 callers.
 func crowd(b *testing.B, n int, turn func(i int) error) {
@@ -58,12 +54,14 @@ func BenchmarkCommit(b *testing.B) {
 func BenchmarkSearch(b *testing.B) {
 	for _, kind := range []string{"sqlite", "postgres"} {
 		b.Run(kind, func(b *testing.B) {
-			s := newSite(b, kind).open(b)
-			gap := (store.DefaultMaxAge - time.Hour) / time.Duration(*stored)
-			crowd(b, *stored, func(i int) error {
-				r := varied(rand.New(rand.NewPCG(uint64(i), 1)), start.Add(time.Duration(i-*stored)*gap))
-				return write(b, s, record.Claim{Now: r.Time}, record.Entry{Record: r})
-			})
+			var location string
+			if kind == "sqlite" {
+				location = evidencetest.History(b)
+			} else {
+				location = server.Fresh(b)
+				evidencetest.Fill(b, location)
+			}
+			s := evidencetest.Open(b, location)
 			for name, filter := range map[string]record.Filter{
 				"newest":         {},
 				"common":         {Family: "family1", Verdicts: []guard.Verdict{guard.Deny}},

@@ -103,9 +103,16 @@ func Stream(records iter.Seq[*record.Record]) iter.Seq2[*record.Record, error] {
 // Store opens a store that holds records and their labels. Its clock stands at the last of them.
 func Store(t testing.TB, location string, records iter.Seq[*record.Record]) *store.Store {
 	t.Helper()
-	var now atomic.Int64
-	s := must(store.Open(t.Context(), location, store.Options{Timeout: time.Minute, Now: func() time.Time { return time.Unix(now.Load(), 0) }}))
+	s := fill(t, location, records)
 	t.Cleanup(func() { must(0, s.Close()) })
+	return s
+}
+
+func fill(t testing.TB, location string, records iter.Seq[*record.Record]) *store.Store {
+	var now atomic.Int64
+	options := room
+	options.Now = func() time.Time { return time.Unix(now.Load(), 0) }
+	s := must(store.Open(t.Context(), location, options))
 	var group errgroup.Group
 	group.SetLimit(256)
 	labels := map[string]record.Label{}

@@ -61,10 +61,16 @@ type grant struct {
 // New returns a Rig that has loaded Policy.
 func New(t testing.TB) *Rig {
 	t.Helper()
+	return On(t, filepath.Join(t.TempDir(), "store.db"))
+}
+
+// On is New with a given store.
+func On(t testing.TB, location string) *Rig {
+	t.Helper()
 	r := &Rig{Jev: fakejev.Start(t, fakejev.Script{Answers: map[string]fakejev.Answer{"asked": fakejev.Noul(0.97)}})}
 	var err error
 	// A busy machine must not turn a commit into a denial, nor retention thin out a benchmark's records.
-	r.Store, err = store.Open(t.Context(), filepath.Join(t.TempDir(), "store.db"), store.Options{Timeout: time.Minute, MaxBytes: 64 << 30})
+	r.Store, err = store.Open(t.Context(), location, store.Options{Timeout: time.Minute, MaxBytes: 64 << 30})
 	if err != nil {
 		t.Fatal(err)
 	}
