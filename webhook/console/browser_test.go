@@ -211,6 +211,7 @@ func TestEveryPageFitsItsScreen(t *testing.T) {
 		for _, width := range []int64{1200, 980, 375} {
 			b.do(chromedp.EmulateViewport(width, 700, chromedp.EmulateScale(1.5)))
 			b.until(fmt.Sprintf("innerWidth === %d && document.documentElement.scrollWidth <= innerWidth", width))
+			b.until(`[...document.querySelectorAll("button")].every((b) => b.scrollHeight <= b.clientHeight && b.scrollWidth <= b.clientWidth)`)
 			if *screenshots != "" {
 				b.save(fmt.Sprintf("%s-%d", page[0], width))
 			}

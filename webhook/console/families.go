@@ -20,14 +20,14 @@ const mostRows = 10
 
 // window is a stretch of time up to now, and the step in which it is charted.
 type window struct {
-	Name, Words  string
-	length, step time.Duration
+	Name, Words, Per string
+	length, step     time.Duration
 }
 
 var windows = []window{
-	{"24h", "Last 24 hours", 24 * time.Hour, time.Hour},
-	{"7d", "Last 7 days", 7 * 24 * time.Hour, 6 * time.Hour},
-	{"30d", "Last 30 days", 30 * 24 * time.Hour, 24 * time.Hour},
+	{"24h", "Last 24 hours", "an hour", 24 * time.Hour, time.Hour},
+	{"7d", "Last 7 days", "in six hours", 7 * 24 * time.Hour, 6 * time.Hour},
+	{"30d", "Last 30 days", "a day", 30 * 24 * time.Hour, 24 * time.Hour},
 }
 
 // period is the window that a page shows, in whole steps, so that the store's tallies cover it without reading records.

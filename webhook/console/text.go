@@ -3,6 +3,7 @@ package console
 import (
 	"fmt"
 	"html/template"
+	"math"
 	"net/url"
 	"strconv"
 	"strings"
@@ -23,6 +24,8 @@ var functions = template.FuncMap{
 	"count":    count[int64],
 	"number":   count[int],
 	"share":    share,
+	"rate":     rate,
+	"bound":    bound,
 	"percent":  func(fraction float64) string { return fmt.Sprintf("%.2f%%", 100*fraction) },
 	"age":      func(at time.Time) string { return roughly(time.Since(at)) },
 	"left":     func(at time.Time) string { return roughly(time.Until(at)) },
@@ -105,19 +108,29 @@ func count[T int | int64](n T) string {
 	return digits
 }
 
-// share never rounds a part that is there to nothing.
 func share(part, whole int64) string {
-	switch percent := 100 * float64(part) / float64(max(whole, 1)); {
-	case whole == 0:
+	if whole == 0 {
 		return "–"
-	case part == 0, part == whole:
+	}
+	return rate(float64(part) / float64(whole))
+}
+
+// rate never rounds a part to nothing, or to all.
+func rate(fraction float64) string {
+	switch percent := 100 * fraction; {
+	case fraction == 0, fraction == 1:
 		return fmt.Sprintf("%.0f%%", percent)
 	case percent < 0.1:
 		return "<0.1%"
+	case percent > 99.9:
+		return ">99.9%"
 	default:
 		return fmt.Sprintf("%.1f%%", percent)
 	}
 }
+
+// bound rounds up, so that what follows "at most" is true.
+func bound(fraction float64) string { return fmt.Sprintf("%g%%", math.Ceil(1000*fraction)/10) }
 
 // roughly goes by the minute, so that a live page does not change with every refresh.
 func roughly(span time.Duration) string {

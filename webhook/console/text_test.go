@@ -26,6 +26,13 @@ func TestDecimalDoesNotRoundOntoAThreshold(t *testing.T) {
 	}
 }
 
+func TestPercentagesNeverFlatter(t *testing.T) {
+	got := []string{share(0, 0), share(1, 20_000), share(19_999, 20_000), share(7, 7), bound(0.01004), bound(0.0003), bound(1)}
+	if diff := cmp.Diff([]string{"–", "<0.1%", ">99.9%", "100%", "1.1%", "0.1%", "100%"}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func FuzzText(f *testing.F) {
 	f.Add("<img src=x>\u202e\u200b&amp;\n\x00\xff")
 	f.Add(`{"a": {"b": ["<mark>"]}, "c": "\ud800"}`)
