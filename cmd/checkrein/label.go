@@ -101,6 +101,10 @@ func (f *labelFlags) set(cmd *cobra.Command, client *operator.Client, labels ...
 	case f.output.json:
 		return printJSON(cmd.OutOrStdout(), done)
 	}
+	if len(done.Unused) > 0 {
+		cmd.PrintErrf("The report will not count %d of them, such as %s: label a held call itself and not its resend; "+
+			"a shadow call counts once Jev has judged it.\n", len(done.Unused), done.Unused[0])
+	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), "Labels set:", done.Labels)
 	return err
 }

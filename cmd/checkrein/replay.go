@@ -125,7 +125,7 @@ func printReplay(w io.Writer, r *replay.Result) error {
 		s.table(rows)
 	}
 	if more := r.Looser + r.Stricter + r.Unreplayed - len(r.Changes) - len(r.Skipped); more > 0 {
-		s.line("%d more calls are listed with --show 0.", more)
+		s.line("--show 0 lists the other %d.", more)
 	}
 	return s.Flush()
 }

@@ -1,6 +1,7 @@
 package operator_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -53,4 +54,15 @@ func TestEvidenceKeepsToAUsersNamespaces(t *testing.T) {
 	wantCode(t, err, guard.CodeForbidden)
 	_, err = a.as(t, "stranger").Judges(ctx)
 	wantCode(t, err, guard.CodeForbidden)
+}
+
+func TestALabelThatNoMeasureCountsIsPointedOut(t *testing.T) {
+	a := startAPI(t)
+	a.Grant("ann", "shop", operatortest.Reviewer...)
+	held, resent := a.Hold(t, "shop", operatortest.NeedsReview), a.Send(t, "shop", operatortest.NeedsReview).ID
+	done, err := a.as(t, "ann").SetLabels(t.Context(),
+		evidence.Labelling{ID: held, Verdict: guard.Deny}, evidence.Labelling{ID: resent, Verdict: guard.Deny})
+	if err != nil || done.Labels != 2 || !slices.Equal(done.Unused, []string{resent}) {
+		t.Errorf("got %+v, %v; want 2 labels, with %s unused", done, err, resent)
+	}
 }

@@ -20,6 +20,8 @@ const MaxSample = 200
 // Labelled is the answer to setting labels.
 type Labelled struct {
 	Labels int `json:"labels"`
+	// Unused are the ids among them that no measure counts: resends, and shadow calls that Jev has not judged.
+	Unused []string `json:"unused,omitempty"`
 }
 
 func init() {
@@ -46,12 +48,17 @@ func (s *Service) SetLabels(ctx context.Context, user access.User, labellings ..
 		return Labelled{}, guard.Problemf(guard.CodeTooLarge, "send at most %d labels at once", evidence.MaxLabellings)
 	}
 	labels, permitted, now := map[string]record.Label{}, map[string]bool{}, time.Now().UTC()
+	var unused []string
 	for _, l := range labellings {
-		if err := s.checkLabelling(ctx, user, l, permitted); err != nil {
+		decision, err := s.checkLabelling(ctx, user, l, permitted)
+		if err != nil {
 			if refusal, ok := errors.AsType[*guard.Problem](err); ok && l.Line > 0 {
 				err = guard.Problemf(refusal.Code, "line %d: %s", l.Line, refusal.Detail)
 			}
 			return Labelled{}, err
+		}
+		if _, repeated := labels[l.ID]; !repeated && !decision.IsEvidence() {
+			unused = append(unused, l.ID)
 		}
 		labels[l.ID] = record.Label{Verdict: l.Verdict, Source: cmp.Or(l.Source, record.FromChoice), By: user.Name, Time: now}
 	}
@@ -59,29 +66,29 @@ func (s *Service) SetLabels(ctx context.Context, user access.User, labellings ..
 	if errors.Is(err, record.ErrNotFound) {
 		err = guard.Problemf(guard.CodeNotFound, "%v: retention has just removed it", err)
 	}
-	return Labelled{Labels: len(labels)}, err
+	return Labelled{Labels: len(labels), Unused: unused}, err
 }
 
-// checkLabelling notes in permitted the namespaces that it need not ask about again.
-func (s *Service) checkLabelling(ctx context.Context, user access.User, l evidence.Labelling, permitted map[string]bool) error {
+// checkLabelling returns the decision. It notes in permitted the namespaces that it need not ask about again.
+func (s *Service) checkLabelling(ctx context.Context, user access.User, l evidence.Labelling, permitted map[string]bool) (*record.Record, error) {
 	if err := l.Check(); err != nil {
-		return guard.Problemf(guard.CodeInvalid, "%v", err)
+		return nil, guard.Problemf(guard.CodeInvalid, "%v", err)
 	}
 	decision, err := s.Store.Decision(ctx, l.ID)
 	if err != nil || !permitted[decision.Caller.Namespace] {
 		// This tells an unknown decision from a forbidden one only for those who may view it.
 		if decision, err = s.Decision(ctx, user, l.ID); err != nil {
-			return err
+			return nil, err
 		}
 		if err := s.Require(ctx, user, access.LabelDecisions, decision.Caller.Namespace); err != nil {
-			return err
+			return nil, err
 		}
 		permitted[decision.Caller.Namespace] = true
 	}
 	if user.Name == decision.Caller.Username() {
-		return guard.Problemf(guard.CodeForbidden, "nobody labels their own call")
+		return nil, guard.Problemf(guard.CodeForbidden, "nobody labels their own call")
 	}
-	return nil
+	return decision, nil
 }
 
 // Sample draws unlabelled calls for the user to label: see evidence.Draw. Their labels have the source record.FromSample.
