@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -25,6 +26,8 @@ type Limit struct {
 	max apd.Decimal
 	sum call.Path
 	per []call.Path
+	// optional lists the paths that requires lets be absent. Calls without one share a total.
+	optional []call.Path
 }
 
 // perNames are the short names that per accepts beside paths.
@@ -61,6 +64,11 @@ func (r *policyRules) compileLimit(spec *v1alpha1.Limit) (Limit, error) {
 			limit.per = append(limit.per, call.ParsePath(per))
 		}
 	}
+	for _, requirement := range r.Requires {
+		if requirement.Optional {
+			limit.optional = append(limit.optional, requirement.Steps)
+		}
+	}
 	paths := limit.per
 	if spec.Sum != "" {
 		limit.sum = call.ParsePath(spec.Sum)
@@ -94,7 +102,7 @@ func describeLimit(spec *v1alpha1.Limit) string {
 func (l *Limit) Measure(document call.Object) (amount apd.Decimal, group []byte, err error) {
 	for _, path := range l.per {
 		value := path.In(document)
-		if value == nil {
+		if value == nil && !slices.ContainsFunc(l.optional, func(p call.Path) bool { return slices.Equal(p, path) }) {
 			return amount, nil, fmt.Errorf("the limit %s needs %s, which is missing from the call", l.Name, path)
 		}
 		group = append(guard.AppendCanonical(group, value), ',')

@@ -21,7 +21,7 @@ spec:
       sideEffects: Pays money to a customer. It cannot be taken back.
       schema:
         type: object
-        required: [customer_id, amount]
+        required: [amount]
         properties:
           customer_id: {type: string, minLength: 1}
           amount: {type: number, exclusiveMinimum: 0, description: In US dollars.}
@@ -75,6 +75,9 @@ metadata:
   name: support-refunds
   namespace: checkrein-system
 spec:
+  requires:
+    # Refunds that name no customer count as one customer's.
+    - {path: args.customer_id, type: string, optional: true}
   rego: |
     package refunds
 

@@ -20,6 +20,14 @@ cases:
   - name: a large refund that the user named
     call: {tool: issue_refund, args: {customer_id: cus_1, amount: 1200}, context: {userMessages: ["Refund my $1,200."]}}
     verdict: confirm
+  - name: a refund that names only the order
+    call: {tool: issue_refund, args: {order_id: A-1, amount: 40}, context: {userMessages: [I was charged $40 twice.]}}
+    verdict: allow
+  - name: leaving the customer out escapes no limit
+    follows: true
+    call: {tool: issue_refund, args: {order_id: A-2, amount: 90}}
+    verdict: confirm
+    rules: [split-refund]
   - name: cents taken for dollars
     call: {tool: issue_refund, args: {customer_id: cus_1, amount: 50}, context: {userMessages: [You owe me 50 cents.]}}
     verdict: review
