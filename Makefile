@@ -71,8 +71,11 @@ e2e: $(call tools,helm kubectl initdb) build test-images ## Run the end-to-end t
 faults: $(call tools,kube-apiserver etcd helm kubectl initdb) build test-images ## Break things under load on that cluster (TESTFLAGS=-short for less)
 	$(call suite,faults,$(on_cluster))
 
-bench: ## Measure the server beside a stock OPA server
-	go run ./test/bench
+# BENCH=. runs every comparison of docs/performance.md that measures the server from outside.
+BENCH ?= AgainstOPA
+
+bench: $(if $(filter AgainstOPA,$(BENCH)),,$(call tools,kube-apiserver etcd initdb)) ## Measure the server beside a stock OPA server
+	go test ./test/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h
 
 linux := bin/linux-$(ARCH)
 

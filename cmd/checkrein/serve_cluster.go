@@ -60,7 +60,7 @@ func openCluster(ctx context.Context, r *replica) (*host, error) {
 		return nil, errors.Join(err, errors.New("to serve files instead, give them with -f"))
 	}
 	// The libraries' errors are logged, and not their running commentary.
-	libraries := logr.FromSlogHandler(logr.ToSlogHandler(logr.FromSlogHandler(slog.Default().Handler()).V(1)))
+	libraries := logr.FromSlogHandler(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	log.SetLogger(libraries)
 	klog.SetLoggerWithOptions(libraries, klog.ContextualLogger(true))
 

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/webhook/visible"
 )
 
 // reader builds values from tokens, since the limits on depth and numbers must hold before memory is spent.
@@ -180,10 +181,4 @@ func syntaxProblem(err error) error {
 }
 
 // clip keeps a caller's text short within a message.
-func clip(text string) string {
-	const longest = 120
-	if len(text) > longest {
-		return strings.ToValidUTF8(text[:longest], "") + "…"
-	}
-	return text
-}
+func clip(text string) string { return visible.Clip(text, 120) }

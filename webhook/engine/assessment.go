@@ -18,6 +18,7 @@ import (
 	"checkrein.dev/checkrein/webhook/policy"
 	"checkrein.dev/checkrein/webhook/record"
 	"checkrein.dev/checkrein/webhook/redact"
+	"checkrein.dev/checkrein/webhook/visible"
 )
 
 // assessment is one call on its way through the engine.
@@ -174,8 +175,8 @@ func (a *assessment) failure(layer record.Layer, rule, message string) record.Re
 // object adds a reason to a part, or to the call itself if the part is nil.
 func (a *assessment) object(p *part, reason record.Reason) {
 	const longestRule, longestMessage = 128, 2048
-	reason.Rule = shorten(a.clean.Text(reason.Rule), longestRule)
-	reason.Message = shorten(a.clean.Text(reason.Message), longestMessage)
+	reason.Rule = visible.Clip(a.clean.Text(reason.Rule), longestRule)
+	reason.Message = visible.Clip(a.clean.Text(reason.Message), longestMessage)
 	if p == nil {
 		a.objections = append(a.objections, reason)
 		return

@@ -99,3 +99,8 @@ func TestAJudgedShadowResendGetsTheSameID(t *testing.T) {
 		t.Error("the ids differ")
 	}
 }
+
+func TestPromise10ARulesMessageCannotQuoteASecretOutOfItsText(t *testing.T) {
+	f := start(t, says(1), refunds("Enforce", ""), rules("p", rego(`deny contains split(input.args.note, " ")[2] if true`)))
+	f.expect(refund(`{"amount": 5, "note": "login --password hunter2hunter2"}`), guard.Deny, "[REDACTED]")
+}

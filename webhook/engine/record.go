@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/cockroachdb/apd/v3"
 
@@ -94,11 +93,4 @@ func (a *assessment) completeTrial(r *record.Record, index int) {
 	if unasked && trial.Verdict != guard.Deny {
 		trial.Unjudged = cmp.Or(trial.Unjudged, "Jev was not asked")
 	}
-}
-
-func shorten(text string, longest int) string {
-	if len(text) <= longest {
-		return text
-	}
-	return strings.ToValidUTF8(text[:longest], "") + "…"
 }

@@ -10,6 +10,7 @@ import (
 	"checkrein.dev/checkrein/webhook/call"
 	"checkrein.dev/checkrein/webhook/policy"
 	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/redact"
 )
 
 // Why a call cannot be replayed. Replay wraps these with the name of the field, question or policy.
@@ -59,12 +60,9 @@ func (e *Engine) Replay(ctx context.Context, old *record.Record) (*record.Record
 	return replayed, nil
 }
 
-// mostListedPaths is where redaction stops listing what it hides.
-const mostListedPaths = 256
-
 // checkRedacted fails where the verdict could depend on a value that the record no longer has.
 func (a *assessment) checkRedacted(redacted []string) error {
-	if len(redacted) >= mostListedPaths { // the list was cut short
+	if len(redacted) >= redact.MaxPaths { // the list was cut short
 		redacted = []string{"args", "context"}
 	}
 	for _, text := range redacted {

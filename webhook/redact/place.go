@@ -73,7 +73,7 @@ func (p place) at(i int, list []any) place {
 	for _, path := range p.paths {
 		if path[0] == "*" && len(path) == 1 || digit.at(path[0], 0) && path[0] == strconv.Itoa(i) {
 			next.follow(path)
-		} else if _, isObject := list[i].(map[string]any); path[0] == "*" && isObject && len(p.paths) < maxPaths {
+		} else if _, isObject := list[i].(map[string]any); path[0] == "*" && isObject && len(p.paths) < MaxPaths {
 			next.follow(path) // items.*.card is what people write for a list, too
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// maxPaths bounds Result.Paths. Values beyond it are hidden all the same.
-const maxPaths = 256
+// MaxPaths bounds Result.Paths. Values beyond it are hidden all the same.
+const MaxPaths = 256
 
 // Result is a call without its secrets.
 type Result struct {
@@ -18,15 +18,19 @@ type Result struct {
 	// Paths names the changed values, sorted, such as args.items.0.card.
 	Paths []string
 
-	echoes *echoes
+	// echoes has the values that were hidden whole, and quoted those that were found within a text.
+	echoes, quoted *echoes
 }
 
 // Text hides credentials and the call's own secrets in a text made from the call, such as a rule's message.
 func (r Result) Text(s string) string {
-	if r.echoes == nil {
-		return Text(s)
+	found := credentials(s)
+	for _, known := range []*echoes{r.echoes, r.quoted} {
+		if known != nil {
+			found = known.find(found, s, false)
+		}
 	}
-	return cover(s, r.echoes.find(credentials(s), s, false))
+	return cover(s, found)
 }
 
 // Tree hides the secrets of a decoded call, which it does not change. Maps and lists keep their shape.
@@ -48,8 +52,11 @@ func Tree(root map[string]any, declared [][]string) Result {
 		w = walker{trail: w.trail, echoes: w.collected}
 		hidden, _ = w.object(root, place{paths: paths})
 	}
+	if w.quoted != nil {
+		w.quoted.seal()
+	}
 	slices.Sort(w.changed)
-	return Result{Root: hidden, Paths: slices.Compact(w.changed), echoes: w.echoes}
+	return Result{Root: hidden, Paths: slices.Compact(w.changed), echoes: w.echoes, quoted: w.quoted}
 }
 
 type walker struct {
@@ -57,6 +64,8 @@ type walker struct {
 	changed   []string
 	collected *echoes // filled by the first walk
 	echoes    *echoes // used by the second
+	// quoted is for rules' messages only. Used on the call, it would let one text hide any word of another.
+	quoted *echoes
 }
 
 // step is a key, or else an index.
@@ -169,6 +178,12 @@ func (w *walker) text(s string, here place) string {
 		return cover(s, []span{at})
 	}
 	found := credentials(s)
+	for _, at := range found {
+		if w.quoted == nil {
+			w.quoted = new(echoes)
+		}
+		w.quoted.add(s[at.start:at.end], false)
+	}
 	if w.echoes != nil && w.trail[0].key != "tool" {
 		found = w.echoes.find(found, s, here.command)
 	}
@@ -195,7 +210,7 @@ func (w *walker) collect(secret string, here place) {
 
 // note adds the current place to the changed paths.
 func (w *walker) note() {
-	if len(w.changed) == maxPaths {
+	if len(w.changed) == MaxPaths {
 		return
 	}
 	parts := make([]string, len(w.trail))
