@@ -104,3 +104,23 @@ func TestPromise10ARulesMessageCannotQuoteASecretOutOfItsText(t *testing.T) {
 	f := start(t, says(1), refunds("Enforce", ""), rules("p", rego(`deny contains split(input.args.note, " ")[2] if true`)))
 	f.expect(refund(`{"amount": 5, "note": "login --password hunter2hunter2"}`), guard.Deny, "[REDACTED]")
 }
+
+func TestAResendAfterARefundIsChargedAgain(t *testing.T) {
+	f := start(t, says(1), refunds("Enforce", ""), limit("max: 1, verdict: deny"))
+	c := refund(`{"amount": 5}`)
+	c.IdempotencyKey = "k"
+	if _, err := f.Report(t.Context(), f.recordOf(f.expect(c, guard.Allow)), "tool", true, guard.Outcome{Status: guard.Failed}); err != nil {
+		t.Fatal(err)
+	}
+	f.expect(c, guard.Allow)
+	f.expect(refund(`{"amount": 6}`), guard.Deny)
+}
+
+func TestARandomLookingSessionStaysSearchable(t *testing.T) {
+	f := start(t, says(1), refunds("Enforce", ""))
+	c := refund(`{"amount": 5}`)
+	c.Session = "conv_V1StGXR8Z5jdHi6BmyT9qLw2Kd7Xp"
+	if got := f.recordOf(f.expect(c, guard.Allow)).Session; got != c.Session {
+		t.Errorf("recorded %q", got)
+	}
+}

@@ -113,7 +113,11 @@ func (w *walker) object(object map[string]any, here place) (map[string]any, bool
 	var secretKeys []string
 	for key, node := range object {
 		shown := w.key(key)
-		hidden, changed := w.visit(step{shown, -1}, node, here.under(key, object))
+		within := here.under(key, object)
+		if len(w.trail) == 0 && key == "session" {
+			within = place{} // the call's own session names a conversation, and operators search by it
+		}
+		hidden, changed := w.visit(step{shown, -1}, node, within)
 		if shown != key {
 			secretKeys = append(secretKeys, key)
 		} else if !changed {

@@ -118,8 +118,24 @@ func (t *tx) standing(c *commit) (standing record.Standing, err error) {
 			return standing, err
 		}
 	}
-	standing.Earlier, err = decode[record.Allowance](t.memos.get(c.allowance, c.Now))
+	standing.Earlier, err = t.allowance(c)
 	return standing, err
+}
+
+// allowance passes over an allow whose charges were given back, since a resend of it would run uncounted.
+func (t *tx) allowance(c *commit) (*record.Allowance, error) {
+	earlier, err := decode[record.Allowance](t.memos.get(c.allowance, c.Now))
+	if earlier == nil || err != nil {
+		return nil, err
+	}
+	var body []byte
+	if err := t.row(`SELECT body FROM outcomes WHERE id = ?`, []any{earlier.DecisionID}, &body); err != nil {
+		return nil, err
+	}
+	if outcome, err := decode[record.Outcome](body); err != nil || (outcome != nil && outcome.Refunded) {
+		return nil, err
+	}
+	return earlier, nil
 }
 
 func (t *tx) settle(j *job) error {
