@@ -19,7 +19,7 @@ type Explanation struct {
 	Families []FamilyView `json:"families"`
 	// PassedOver lists the other families that have the tool.
 	PassedOver []PassedOver `json:"passedOver"`
-	Policies   []PolicyView `json:"policies"`
+	Policies   []View       `json:"policies"`
 }
 
 // Stop is a kill switch that takes in the call.
@@ -46,8 +46,8 @@ type PassedOver struct {
 	Why  string `json:"why"`
 }
 
-// PolicyView is a policy without the parts that are narrowed to other tools.
-type PolicyView struct {
+// View is a policy without the parts that are narrowed to other tools.
+type View struct {
 	Name    string                   `json:"name"`
 	Digest  string                   `json:"digest"`
 	Spec    v1alpha1.GuardPolicySpec `json:"spec"`
@@ -97,14 +97,14 @@ func (s *Snapshot) whyPassedOver(family *Family, caller record.Caller, route *Ro
 	}
 }
 
-func (p *Policy) view(tool string) PolicyView {
+func (p *Policy) view(tool string) View {
 	spec := p.Object.Spec.DeepCopy()
 	spec.Requires = slices.DeleteFunc(spec.Requires, func(r v1alpha1.Requirement) bool { return !Covers(r.Tools, tool) })
 	spec.Limits = slices.DeleteFunc(spec.Limits, func(l v1alpha1.Limit) bool { return !Covers(l.Tools, tool) })
 	if spec.Judge != nil && !Covers(spec.Judge.Tools, tool) {
 		spec.Judge = nil
 	}
-	view := PolicyView{Name: p.Name, Digest: p.Digest, Spec: *spec}
+	view := View{Name: p.Name, Digest: p.Digest, Spec: *spec}
 	if p.Fault != nil {
 		view.Problem = p.Fault.Error()
 	}
