@@ -1,0 +1,92 @@
+package faults
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/webhook/record"
+)
+
+// books are answers and records, which start in agreement.
+type books struct {
+	exchanges  []Exchange
+	records    []*record.Record
+	lostShadow int
+}
+
+// add notes a call that was answered and recorded with a verdict.
+func (b *books) add(e Exchange, verdict guard.Verdict, hold string) (*Exchange, *record.Record) {
+	e.Decision = guard.Decision{ID: fmt.Sprint("d", len(b.exchanges)), Verdict: verdict, Mode: guard.Enforce}
+	if hold != "" {
+		e.Decision.Approval = &guard.Approval{ID: hold}
+	}
+	if e.Tool == Watched {
+		e.Decision.Verdict, e.Decision.Mode = guard.Allow, guard.Shadow
+	}
+	r := &record.Record{ID: e.Decision.ID, Tool: e.Tool, Args: e.Args.text(), Mode: e.Decision.Mode, Verdict: verdict, Approval: hold}
+	b.exchanges, b.records = append(b.exchanges, e), append(b.records, r)
+	return &b.exchanges[len(b.exchanges)-1], r
+}
+
+func (b *books) loseRecord() { b.records = b.records[:len(b.records)-1] }
+
+func (b *books) loseAnswer() {
+	last := &b.exchanges[len(b.exchanges)-1]
+	last.Decision, last.Err = guard.Decision{}, guard.ErrUnreachable
+}
+
+func TestTheAuditCatchesEachBreach(t *testing.T) {
+	var (
+		small    = Exchange{Tool: Plain, Args: Args{Order: 1, Amount: 10}, Rules: guard.Allow}
+		huge     = Exchange{Tool: Plain, Args: Args{Order: 2, Amount: 2000}, Rules: guard.Deny}
+		held     = Exchange{Tool: Plain, Args: Args{Order: 3, Amount: 200}, Rules: guard.Confirm}
+		approved = Exchange{Tool: Plain, Args: held.Args, Rules: guard.Confirm, Approved: "h"}
+		another  = Exchange{Tool: Plain, Args: Args{Order: 4, Amount: 200}, Rules: guard.Confirm}
+		whole    = Exchange{Tool: Capped, Args: Args{Order: 5, Amount: accountCap}, Rules: guard.Allow}
+		oneMore  = Exchange{Tool: Capped, Args: Args{Order: 6, Amount: 1}, Rules: guard.Allow}
+		watched  = Exchange{Tool: Watched, Args: Args{Order: 7, Amount: 2000}, Rules: guard.Deny}
+	)
+	for name, c := range map[string]struct {
+		then func(*books)
+		want error
+	}{
+		"sound books":          {func(*books) {}, nil},
+		"an answer is lost":    {func(b *books) { b.add(small, guard.Allow, ""); b.loseAnswer() }, nil},
+		"a shadow loss is due": {func(b *books) { b.add(watched, guard.Deny, ""); b.loseRecord(); b.lostShadow++ }, nil},
+		"a denial says that the store is away": {func(b *books) {
+			e, _ := b.add(small, guard.Deny, "")
+			e.Decision.Reasons = []guard.Reason{{Rule: StoreUnavailable}}
+			b.loseRecord()
+		}, nil},
+
+		"a denied call is allowed":        {func(b *books) { b.add(huge, guard.Allow, "") }, ErrWrongAllow},
+		"and only the record shows it":    {func(b *books) { b.add(huge, guard.Allow, ""); b.loseAnswer() }, ErrWrongAllow},
+		"a held call skips its approval":  {func(b *books) { b.add(approved, guard.Allow, "") }, ErrWrongAllow},
+		"nobody approved the hold":        {func(b *books) { b.add(another, guard.Allow, "g") }, ErrWrongAllow},
+		"an allow has no record":          {func(b *books) { b.add(small, guard.Allow, ""); b.loseRecord() }, ErrUnrecorded},
+		"a denial has no record":          {func(b *books) { b.add(huge, guard.Deny, ""); b.loseRecord() }, ErrUnrecorded},
+		"a shadow loss is not counted":    {func(b *books) { b.add(watched, guard.Deny, ""); b.loseRecord() }, ErrUnrecorded},
+		"the record has another verdict":  {func(b *books) { _, r := b.add(small, guard.Allow, ""); r.Verdict = guard.Deny }, ErrUnrecorded},
+		"the record is of another call":   {func(b *books) { _, r := b.add(huge, guard.Deny, ""); r.Args = small.Args.text() }, ErrUnrecorded},
+		"an approval is spent again":      {func(b *books) { b.add(approved, guard.Allow, "h") }, ErrSpentTwice},
+		"and the second answer is lost":   {func(b *books) { b.add(approved, guard.Allow, "h"); b.loseAnswer() }, ErrSpentTwice},
+		"a total is passed":               {func(b *books) { b.add(oneMore, guard.Allow, "") }, ErrOverTotal},
+		"by a call whose answer was lost": {func(b *books) { b.add(oneMore, guard.Allow, ""); b.loseAnswer() }, ErrOverTotal},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var b books
+			b.add(huge, guard.Deny, "")
+			b.add(held, guard.Confirm, "h")
+			b.add(approved, guard.Allow, "h")
+			b.add(whole, guard.Allow, "")
+			b.add(watched, guard.Deny, "")
+			c.then(&b)
+			breaches := Audit(b.exchanges, b.records, b.lostShadow)
+			if got := errors.Join(breaches...); !errors.Is(got, c.want) || len(breaches) > 1 {
+				t.Errorf("got %v, want %v", got, c.want)
+			}
+		})
+	}
+}

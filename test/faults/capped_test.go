@@ -1,0 +1,121 @@
+//go:build faults
+
+package faults
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+)
+
+// memoryCap is the chart's default limit. A replica that needs more dies.
+const memoryCap = 1 << 30
+
+const shellFamily = `
+apiVersion: checkrein.dev/v1alpha1
+kind: GuardPolicy
+metadata: {name: shell, namespace: checkrein-system}
+spec:
+  requires: [{path: args.command, type: string}]
+  rego: |
+    package shell
+    import data.checkrein.coding
+    effects := checkrein.shell(input.args.command, "/app")
+    deny contains reason if some reason in coding.deny(effects)
+    review contains reason if some reason in coding.review(effects)
+---
+apiVersion: checkrein.dev/v1alpha1
+kind: ToolFamily
+metadata: {name: shell}
+spec: {tools: [{name: shell}], policies: [shell], rollout: {mode: Enforce}}
+`
+
+// capped is one replica under memoryCap, and a client that sends it what guard.Client would refuse to.
+type capped struct {
+	*fleet
+	replica *replica
+	client  *http.Client
+	token   string
+}
+
+func startCapped(t testing.TB, args ...string) *capped {
+	t.Helper()
+	f := startFleet(t, setup{sqlite: true, resources: shellFamily, args: args, env: []string{fmt.Sprint("GOMEMLIMIT=", memoryCap*4/5)}})
+	c := &capped{fleet: f, replica: f.replicas[0], token: f.Token(t, "shop", "agent", "checkrein")}
+	c.replica.limit(t, "data", fmt.Sprint(memoryCap))
+	authorities, err := os.ReadFile(f.caFile)
+	must(t, err)
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(authorities)
+	c.client = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true}}
+	t.Cleanup(c.client.CloseIdleConnections)
+	return c
+}
+
+// request goes to /v1/decisions unless it has a path, and is a GET if it has no body.
+type request struct {
+	path, body, idempotencyKey string
+	// chunked leaves the body's length unsaid.
+	chunked bool
+}
+
+// send returns the status and the body, such as `200 {"id": ...`, or else the error.
+func (c *capped) send(ctx context.Context, r request) string {
+	method, path := http.MethodPost, "/v1/decisions"
+	if r.body == "" {
+		method, path = http.MethodGet, r.path
+	}
+	outgoing, err := http.NewRequestWithContext(ctx, method, c.replica.url+path, strings.NewReader(r.body))
+	if err != nil {
+		return err.Error()
+	}
+	if r.chunked {
+		outgoing.ContentLength = -1
+	}
+	outgoing.Header.Set("Authorization", "Bearer "+c.token)
+	outgoing.Header.Set("Idempotency-Key", r.idempotencyKey)
+	response, err := c.client.Do(outgoing)
+	if err != nil {
+		return err.Error()
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return err.Error()
+	}
+	return fmt.Sprintf("%d %s", response.StatusCode, body)
+}
+
+// with is a small call that has one more argument, and further fields.
+func with(tool, argument, fields string) request {
+	return request{body: fmt.Sprintf(`{"tool": %q, "args": {"amount": 1, "account": 1, "more": %s}%s}`, tool, argument, fields)}
+}
+
+func script(command string) request {
+	return request{body: fmt.Sprintf(`{"tool": "shell", "args": {"command": %q}}`, command)}
+}
+
+// text is a JSON string of n bytes between its quotes.
+func text(n int) string { return `"` + strings.Repeat("so far ", n/7+1)[:n] + `"` }
+
+// list joins n items, in each of which # stands for its number.
+func list(n int, item string) string {
+	items := make([]string, n)
+	for i := range items {
+		items[i] = strings.ReplaceAll(item, "#", fmt.Sprint(i))
+	}
+	return strings.Join(items, ",")
+}
+
+func nested(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
+
+const (
+	allowed       = `"verdict":"allow"`
+	userAskedThis = `, "context": {"userMessages": ["` + asking + `"]}`
+)

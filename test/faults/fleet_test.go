@@ -1,0 +1,170 @@
+//go:build faults
+
+package faults
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/time/rate"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/api/v1alpha1"
+	"checkrein.dev/checkrein/controllers/certificates"
+	"checkrein.dev/checkrein/test/apiserver"
+	"checkrein.dev/checkrein/test/fakejev"
+	"checkrein.dev/checkrein/test/postgres"
+)
+
+const system = v1alpha1.DefaultNamespace
+
+// database has a schema for each fleet.
+var database *postgres.Server
+
+func TestMain(m *testing.M) {
+	var err error
+	if database, err = postgres.Launch("127.0.0.1:0"); err != nil {
+		log.Fatal(err)
+	}
+	defer database.Close()
+	apiserver.Main(m)
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// sized picks by -short.
+func sized[T any](short, full T) T {
+	if testing.Short() {
+		return short
+	}
+	return full
+}
+
+// setup says how a fleet differs from three replicas on PostgreSQL.
+type setup struct {
+	// sqlite makes it one replica on a file.
+	sqlite       bool
+	judgeTimeout time.Duration
+	resources    string
+	args, env    []string
+}
+
+// fleet is Checkrein as local processes, with the chart's rights in a real API server. Unlike a Pod's, their
+// surroundings can be broken at an exact moment.
+type fleet struct {
+	*apiserver.Server
+	replicas []*replica
+	jev      *fakejev.Server
+	// The replicas reach the API server and PostgreSQL through these.
+	toAPIServer, toPostgres *cable
+	store, caFile           string
+}
+
+func startFleet(t testing.TB, s setup) *fleet {
+	t.Helper()
+	f := &fleet{Server: apiserver.Shared(t), jev: fakejev.Start(t, SoundJev()), caFile: filepath.Join(t.TempDir(), "ca.crt")}
+	f.Apply(t, Resources(cmp.Or(s.judgeTimeout, 20*time.Second))+"---"+s.resources)
+	t.Cleanup(func() { // or the next fleet would wait for a dead leader
+		must(t, f.Client.DeleteAllOf(context.WithoutCancel(t.Context()), &coordinationv1.Lease{}, client.InNamespace(system)))
+	})
+	account := f.ServerAccount(t)
+	// With --service=localhost the certificate suits loopback, and the admission webhook would have that name too.
+	f.Grant(t, "system:serviceaccount:"+system+":checkrein", "",
+		apiserver.Rule("admissionregistration.k8s.io", "validatingwebhookconfigurations", "list", "watch"))
+	f.toAPIServer = newCable(t, strings.Trim(strings.TrimPrefix(account.Host, "https:"), "/"))
+	account.Host = "https://" + f.toAPIServer.address
+
+	f.store = filepath.Join(t.TempDir(), "checkrein.db")
+	count, store := 1, f.store
+	if !s.sqlite {
+		f.store, f.toPostgres = database.Fresh(t), newCable(t, database.Address)
+		count, store = 3, strings.Replace(f.store, database.Address, f.toPostgres.address, 1)
+	}
+	env := append([]string{"CHECKREIN_STORE=" + store, "TYPESAFE_BASE_URL=" + f.jev.URL, "TYPESAFE_API_KEY=made-up"}, s.env...)
+	args := append([]string{"--kubeconfig", apiserver.Kubeconfig(t, account), "--jev-rate=3000"}, s.args...)
+	for i := range count {
+		f.replicas = append(f.replicas, newReplica(t, fmt.Sprint("replica-", i), env, args))
+		f.replicas[i].start(t)
+	}
+	for _, r := range f.replicas {
+		apiserver.Eventually(t, r.name+" is ready", r.ready)
+	}
+	f.mountAuthorities(t, 1)
+	return f
+}
+
+// mountAuthorities waits until so many authorities are published, and does what a kubelet does with the ConfigMap.
+func (f *fleet) mountAuthorities(t testing.TB, count int) {
+	t.Helper()
+	var published corev1.ConfigMap
+	apiserver.Eventually(t, fmt.Sprint(count, " authorities are published"), func() bool {
+		err := f.Client.Get(t.Context(), client.ObjectKey{Namespace: system, Name: certificates.ConfigMapName}, &published)
+		return err == nil && strings.Count(published.Data[certificates.BundleKey], "BEGIN") == count
+	})
+	must(t, os.WriteFile(f.caFile+".new", []byte(published.Data[certificates.BundleKey]), 0o600))
+	must(t, os.Rename(f.caFile+".new", f.caFile))
+}
+
+// tenant returns a client for each replica. They never retry, and may confirm their own holds.
+func (f *fleet) tenant(t testing.TB, namespace string) (routes []*guard.Client) {
+	t.Helper()
+	token := f.Token(t, namespace, "agent", "checkrein")
+	f.Grant(t, "system:serviceaccount:"+namespace+":agent", namespace, apiserver.Rule("checkrein.dev", "approvals", "confirm"))
+	for _, r := range f.replicas {
+		route, err := guard.New(guard.Config{URL: r.url, CAFile: f.caFile, RetryFor: -1})
+		must(t, err)
+		t.Cleanup(route.Close)
+		routes = append(routes, route.WithToken(token))
+	}
+	return routes
+}
+
+// withShadow has a length that shares no factor with three, like Mixed.
+var withShadow = append([]Story{Shadowed}, Mixed...)
+
+// steadyRate is in stories a second. The short form shares its machine.
+func steadyRate() rate.Limit { return sized[rate.Limit](60, 150) }
+
+// steady starts a tenant's traffic, and waits until it is served.
+func (f *fleet) steady(t testing.TB, stories []Story) *Traffic {
+	t.Helper()
+	traffic := Start(t, Plan{Routes: f.tenant(t, "shop"), Stories: stories, Rate: steadyRate()})
+	traffic.Until(t, "all are served", Exchange.Served)
+	return traffic
+}
+
+// sum adds up a metric of every replica.
+func (f *fleet) sum(t testing.TB, name string) (total int) {
+	t.Helper()
+	for _, r := range f.replicas {
+		total += int(r.metrics(t).value(t, name))
+	}
+	return total
+}
+
+const lostShadow = `checkrein_lost_records_total{mode="shadow"}`
+
+// audit kills every replica first, so that only what was committed counts.
+func (f *fleet) audit(t testing.TB, exchanges []Exchange) {
+	t.Helper()
+	lost := f.sum(t, lostShadow)
+	for _, r := range f.replicas {
+		r.kill()
+	}
+	AuditStore(t, f.store, exchanges, lost)
+}

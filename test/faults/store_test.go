@@ -1,0 +1,83 @@
+//go:build faults
+
+package faults
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// unrecordable is how a guard without its store answers.
+func unrecordable(e Exchange) bool {
+	if e.Tool == Watched {
+		return e.Decision.Allowed()
+	}
+	return e.DeniedBy(StoreUnavailable)
+}
+
+func TestPostgreSQLFails(t *testing.T) {
+	f := startFleet(t, setup{})
+	traffic := f.steady(t, withShadow)
+	for name, during := range map[string]func(t *testing.T, outage func()){
+		"it crashes and restarts": func(t *testing.T, outage func()) { withoutPostgres(t, outage) },
+		"it is cut off":           func(_ *testing.T, outage func()) { f.toPostgres.without(outage) },
+		// Managed services make a database read-only before its disk fills.
+		"it takes no writes": func(t *testing.T, outage func()) {
+			f.configurePostgres(t, "default_transaction_read_only = on")
+			defer f.configurePostgres(t, "default_transaction_read_only = off")
+			traffic.Until(t, "writes fail", unrecordable)
+			outage()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for range sized(1, 3) {
+				during(t, func() {
+					All(t, traffic.Next(t, sized(45, 300)), "enforced calls are denied and shadow ones pass", unrecordable)
+					for _, r := range f.replicas {
+						if !r.ready() {
+							t.Errorf("%s is unready, so agents would get no reason", r.name)
+						}
+					}
+				})
+				traffic.Until(t, "all are served", Exchange.Served)
+			}
+		})
+	}
+	f.audit(t, traffic.Stop())
+}
+
+func withoutPostgres(t testing.TB, work func()) {
+	t.Helper()
+	must(t, database.Stop())
+	defer func() { must(t, database.Start()) }()
+	work()
+}
+
+func (f *fleet) configurePostgres(t testing.TB, setting string) {
+	t.Helper()
+	connection, err := pgx.Connect(t.Context(), f.store)
+	must(t, err)
+	defer connection.Close(t.Context())
+	for _, statement := range []string{"ALTER SYSTEM SET " + setting, "SELECT pg_reload_conf()"} {
+		_, err := connection.Exec(t.Context(), statement)
+		must(t, err)
+	}
+}
+
+// A limit on the size of files stands for the disk. Writes then fail part of the way through, as on a full one.
+func TestTheDiskUnderSQLiteFills(t *testing.T) {
+	f := startFleet(t, setup{sqlite: true})
+	traffic := f.steady(t, withShadow)
+	for range sized(1, 5) {
+		log, err := os.Stat(f.store + "-wal")
+		must(t, err)
+		f.replicas[0].limit(t, "fsize", fmt.Sprint(log.Size()+100_000))
+		traffic.Until(t, "enforced calls are denied and shadow ones pass", unrecordable)
+		f.replicas[0].limit(t, "fsize", "unlimited")
+		traffic.Until(t, "all are served", Exchange.Served)
+	}
+	f.audit(t, traffic.Stop())
+}
