@@ -129,9 +129,17 @@ func (f *fleet) tenant(t testing.TB, namespace string) (routes []*guard.Client) 
 		route, err := guard.New(guard.Config{URL: r.url, CAFile: f.caFile, RetryFor: -1})
 		must(t, err)
 		t.Cleanup(route.Close)
+		go dropIdleConnections(t.Context(), route)
 		routes = append(routes, route.WithToken(token))
 	}
 	return routes
+}
+
+// dropIdleConnections keeps a client that never retries from using a connection just as the server gives up on it.
+func dropIdleConnections(ctx context.Context, route *guard.Client) {
+	for ; ctx.Err() == nil; time.Sleep(3 * time.Second) {
+		route.Close()
+	}
 }
 
 // withShadow has a length that shares no factor with three, like Mixed.

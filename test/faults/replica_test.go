@@ -58,13 +58,13 @@ func freePort(t testing.TB) string {
 	return ""
 }
 
-// start runs the program that `make build` left, since the tests may run where nothing can be compiled.
+// start does not wait for the replica to be ready.
 func (r *replica) start(t testing.TB) {
 	t.Helper()
 	log, err := os.OpenFile(r.log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	must(t, err)
 	defer log.Close()
-	process := exec.Command(testenv.Path(t, "bin", "checkrein"), r.args...)
+	process := exec.Command(testenv.Binary(t, "checkrein"), r.args...)
 	process.Env, process.Stdout, process.Stderr = r.env, log, log
 	must(t, process.Start())
 	r.process = process

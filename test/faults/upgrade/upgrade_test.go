@@ -39,7 +39,7 @@ func TestFieldReport4ARollingUpgradeFailsNoCallOfAPlainClient(t *testing.T) {
 
 	// Ten stories make thirteen calls.
 	began := time.Now()
-	traffic := faults.Start(t, faults.Plan{Routes: []*guard.Client{agent, agent, agent}, Stories: faults.Mixed, Rate: 155})
+	traffic := faults.Start(t, faults.Plan{Routes: []*guard.Client{agent, agent, agent}, Stories: faults.Mixed, Rate: 155, AtOnce: 48})
 	traffic.Next(t, 200)
 	c.Helm(t, "upgrade", "checkrein", cluster.Chart(t), "--reuse-values", "--set", "podAnnotations.upgraded=yes")
 	c.Replicas(t)
@@ -57,18 +57,15 @@ func TestFieldReport4ARollingUpgradeFailsNoCallOfAPlainClient(t *testing.T) {
 	faults.AuditStore(t, string(services.Data["url"]), exchanges, 0)
 }
 
-// plainClient calls from a Pod without an Idempotency-Key, with which net/http would hide a dropped connection by
-// sending the call again.
+// plainClient calls through the relay's second port. On the first, net/http would hide a dropped connection by sending
+// the call again.
 func plainClient(t *testing.T, c *cluster.Cluster, pod *corev1.Pod) *guard.Client {
 	t.Helper()
 	transport, err := rest.TransportFor(c.Config)
 	must(t, err)
-	relay, err := url.Parse(fmt.Sprintf("%s/api/v1/namespaces/%s/pods/%s:8080/proxy", c.Config.Host, pod.Namespace, pod.Name))
+	relay, err := url.Parse(fmt.Sprintf("%s/api/v1/namespaces/%s/pods/%s:8081/proxy", c.Config.Host, pod.Namespace, pod.Name))
 	must(t, err)
-	local := httptest.NewServer(&httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) {
-		r.SetURL(relay)
-		r.Out.Header.Del(guard.HeaderIdempotencyKey)
-	}})
+	local := httptest.NewServer(&httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(relay) }})
 	t.Cleanup(local.Close)
 	client, err := guard.New(guard.Config{URL: local.URL, RetryFor: -1})
 	must(t, err)
