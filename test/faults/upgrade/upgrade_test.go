@@ -39,7 +39,7 @@ func TestFieldReport4ARollingUpgradeFailsNoCallOfAPlainClient(t *testing.T) {
 
 	// Ten stories make thirteen calls.
 	began := time.Now()
-	traffic := faults.Start(t, faults.Plan{Routes: []*guard.Client{agent, agent, agent}, Stories: faults.Mixed, Rate: 155, AtOnce: 48})
+	traffic := faults.Start(t, faults.Plan{Routes: []*guard.Client{agent, agent, agent}, Stories: faults.Mixed, Rate: 155, AtOnce: 96})
 	traffic.Next(t, 200)
 	c.Helm(t, "upgrade", "checkrein", cluster.Chart(t), "--reuse-values", "--set", "podAnnotations.upgraded=yes")
 	c.Replicas(t)
