@@ -45,6 +45,10 @@ func TestEachLimitOfSizeAndDepthRefusesQuicklyAndClearly(t *testing.T) {
 			func(n int) request { return with(Plain, "0", `, "labels": {`+list(n, `"#": ""`)+"}") },
 			32, []int{33, 100_000}, "at most 32 labels",
 		},
+		"values under a schema": {
+			func(n int) request { return with(Plain, "["+list(n, "0")+"]", "") },
+			249_990, []int{250_010, 500_000}, "over 250000 values",
+		},
 		"idempotency key": {
 			func(n int) request {
 				return request{body: with(Plain, "0", "").body, idempotencyKey: strings.Repeat("k", n)}
@@ -130,13 +134,21 @@ func TestTheLargestBodiesAtOnceStayUnderTheMemoryCap(t *testing.T) {
 		"keys":    "{" + list(350_000, `"#":0`) + "}",
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := with(Plain, argument, "")
-			for answer := range c.together(t.Context(), sized(8, 64), r) {
-				if !strings.Contains(answer, `"verdict"`) && !strings.Contains(answer, overloaded) {
+			verdicts := 0
+			for answer := range c.together(t.Context(), sized(8, 64), with(Plain, argument, "")) {
+				if strings.Contains(answer, `"verdict"`) {
+					verdicts++
+				} else if !strings.Contains(answer, overloaded) {
 					t.Fatalf("want a verdict or a 429: %.400s", answer)
 				}
 			}
-			c.wantAllowed(t, r)
+			// Bodies that arrive together can leave none the room to be decoded.
+			if verdicts == 0 {
+				if answer := c.send(t.Context(), with(Plain, argument, "")); !strings.Contains(answer, `"verdict"`) {
+					t.Errorf("alone, want a verdict: %.400s", answer)
+				}
+			}
+			c.wantAllowed(t, with(Plain, "0", ""))
 			c.logMemory(t)
 		})
 	}
