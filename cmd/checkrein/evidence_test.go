@@ -73,6 +73,7 @@ func TestLabelAndReportOnAServer(t *testing.T) {
 	if offline := evidenceRun(t, export, words("report - --by tool -o json"), 0); offline != report {
 		t.Errorf("the export gives\n%s\nand the server\n%s", offline, report)
 	}
+	evidenceRun(t, "", words("report - -o json"), 0, `"families":[]`, "No decisions match.")
 	same := testguard.Write(t, "same.yaml", operatortest.Policy)
 	evidenceRun(t, "", []string{"replay", "-f", same}, 0, "5 unchanged")
 }

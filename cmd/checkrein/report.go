@@ -37,14 +37,14 @@ Every "at most" is a one-sided 95% bound.`,
 		}
 		query.Query = flags.query
 		report, err := buildReport(cmd, &flags, query)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case flags.output.json:
+		}
+		if len(report.Families) == 0 && len(report.UnknownTools) == 0 {
+			cmd.PrintErrln("No decisions match.") // with -o json too, since a failed export leaves an empty file
+		}
+		if flags.output.json {
 			return printJSON(cmd.OutOrStdout(), report)
-		case len(report.Families) == 0 && len(report.UnknownTools) == 0:
-			cmd.PrintErrln("No decisions match.")
-			return nil
 		}
 		return printReport(cmd.OutOrStdout(), report, slices.Contains(query.By, evidence.ByRule))
 	})
