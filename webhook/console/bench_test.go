@@ -29,9 +29,7 @@ func BenchmarkPages(b *testing.B) {
 		for _, user := range []string{"root", "ann"} {
 			b.Run(page[0]+"/"+user, func(b *testing.B) {
 				want(b, s.ask(user, page[1], ""), http.StatusOK)
-				for b.Loop() {
-					s.ask(user, page[1], "")
-				}
+				evidencetest.Loop(b, func() { s.ask(user, page[1], "") })
 			})
 		}
 	}

@@ -56,11 +56,11 @@ func BenchmarkHistory(b *testing.B) {
 func measure[T any](b *testing.B, name string, work func() (T, error)) {
 	b.Run(name, func(b *testing.B) {
 		debug.FreeOSMemory()
-		for b.Loop() {
+		evidencetest.Loop(b, func() {
 			if _, err := work(); err != nil {
 				b.Fatal(err)
 			}
-		}
+		})
 		var memory runtime.MemStats
 		runtime.ReadMemStats(&memory)
 		b.ReportMetric(float64(memory.Sys-memory.HeapReleased)/1e6, "MB")

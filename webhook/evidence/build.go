@@ -74,8 +74,9 @@ func (b *builder) addRecord(r *record.Record) {
 	d := b.family(r.Family)
 	b.counts = tally.Append(b.counts[:0], r)
 	for _, count := range b.counts {
-		d.addCount(count.Key, count.N, b.groupings, func(i int) string { return b.groupings[i].value(r) })
+		d.addCount(count.Key, count.N)
 	}
+	d.addToGroups(r, b.counts, b.groupings)
 	d.addTime(r.Time)
 	d.addLabel(r, b.groupings)
 	if r.Outcome != nil && r.Outcome.Mismatch {

@@ -33,15 +33,22 @@ func newDossier() *dossier {
 	}
 }
 
-// addCount takes in one tally. Value gives the group for a grouping.
-func (d *dossier) addCount(key tally.Key, n int64, groupings []grouping, value func(i int) string) {
+// addCount takes in one tally.
+func (d *dossier) addCount(key tally.Key, n int64) {
 	d.counts.Add(key, n)
-	if key.Measure != tally.Calls && key.Measure != tally.Errors && key.Measure != tally.Unjudged {
+	d.count(key, n)
+}
+
+// addToGroups counts a call in its groups, given the call's tallies.
+func (d *dossier) addToGroups(r *record.Record, counts []tally.Count, groupings []grouping) {
+	if r.Resend {
 		return
 	}
-	d.count(key, n)
-	for i, g := range groupings {
-		d.group(g.by, value(i)).count(key, n)
+	for _, g := range groupings {
+		group := d.group(g.by, g.value(r))
+		for _, count := range counts {
+			group.count(count.Key, count.N)
+		}
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,10 +34,9 @@ type groupKey struct{ by, value string }
 type grouping struct {
 	by    string
 	value func(*record.Record) string
+	// tallied finds the group of a count, for a grouping that needs no records.
+	tallied func(tally.Scope, tally.Key) string
 }
-
-// tallied reports whether the grouping needs no records.
-func (g grouping) tallied() bool { return g.by == ByTool || g.by == ByNamespace }
 
 func parseGroupings(list []string) ([]grouping, error) {
 	var groupings []grouping
@@ -49,8 +47,10 @@ func parseGroupings(list []string) ([]grouping, error) {
 			continue
 		case by == ByTool:
 			g.value = func(r *record.Record) string { return r.Tool }
+			g.tallied = func(_ tally.Scope, key tally.Key) string { return key.Name }
 		case by == ByNamespace:
 			g.value = func(r *record.Record) string { return r.Caller.Namespace }
+			g.tallied = func(scope tally.Scope, _ tally.Key) string { return scope.Namespace }
 		case by == ByCaller:
 			g.value = func(r *record.Record) string { return r.Caller.Workload() }
 		case kind == "labels" && name != "":
@@ -98,8 +98,8 @@ func sizeClass(value any) string {
 	case n >= largest:
 		return fmt.Sprintf("%.0f or more", largest)
 	default:
-		low := math.Pow10(len(strconv.FormatInt(int64(n), 10)) - 1)
-		return fmt.Sprintf("%.0f to <%.0f%s", low, 10*low, unit)
+		low := "1000000000000"[:len(strconv.Itoa(int(n)))]
+		return low + " to <" + low + "0" + unit
 	}
 }
 

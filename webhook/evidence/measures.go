@@ -15,6 +15,11 @@ type account struct {
 	random, picked [len(guard.Verdicts)]Verdicts
 }
 
+// accounted reports whether an account counts a measure.
+func accounted(m tally.Measure) bool {
+	return m == tally.Calls || m == tally.Errors || m == tally.Unjudged
+}
+
 func (a *account) count(key tally.Key, n int64) {
 	switch key.Measure {
 	case tally.Calls:

@@ -151,9 +151,20 @@ func TestGroupsAndCost(t *testing.T) {
 }
 
 func TestTalliesGiveTheReportThatRecordsDo(t *testing.T) {
-	s := evidencetest.Store(t, store.Memory, evidencetest.Traffic(3000, 300, start))
+	records := slices.Collect(evidencetest.Traffic(3000, 300, start))
+	for i, r := range records {
+		switch r.Labels = map[string]string{"cohort": fmt.Sprint(i % 3)}; i % 17 {
+		case 0:
+			r.Resend = true
+		case 1:
+			r.Unjudged = "the queue is full"
+		case 2:
+			r.Reasons = append(r.Reasons, record.Reason{Verdict: r.Verdict, Layer: record.LayerFloor, Error: true})
+		}
+	}
+	s := evidencetest.Store(t, store.Memory, slices.Values(records))
 	for name, query := range map[string]evidence.Query{
-		"all":      {By: []string{"tool", "namespace"}},
+		"all":      {By: []string{"tool", "namespace", "caller", "labels.cohort"}},
 		"a part":   {Query: tally.Query{Since: start.Add(-200*time.Hour - 77*time.Second), Family: "family1", Namespaces: []string{"team1", "team2"}}},
 		"by value": {By: []string{"args.amount"}, Query: tally.Query{Family: "family2"}},
 	} {

@@ -16,22 +16,22 @@ import (
 type Store interface {
 	Tallies(ctx context.Context, query tally.Query, visit func(tally.Scope, tally.Counts)) error
 	Decisions(ctx context.Context, filter record.Filter) iter.Seq2[*record.Record, error]
+	Outlines(ctx context.Context, query tally.Query) iter.Seq2[*record.Record, error]
 }
 
 const day = 24 * time.Hour
 
-// FromStore reports on stored calls. It reads tallies and labelled calls, unless a grouping needs every record.
+// FromStore reports on stored calls. It reads tallies and labelled calls, and the other calls only for a grouping that
+// the tallies lack.
 func FromStore(ctx context.Context, store Store, query Query) (*Report, error) {
 	b, err := newBuilder(query)
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(b.groupings, func(g grouping) bool { return !g.tallied() }) {
-		all := query.Filter()
-		all.Family, all.OldestFirst = "", true
-		return FromRecords(store.Decisions(ctx, all), query)
-	}
 	if err := b.read(ctx, store); err != nil {
+		return nil, err
+	}
+	if err := b.readGroups(ctx, store); err != nil {
 		return nil, err
 	}
 	mismatched, newest := query.Filter(), query.Filter()
@@ -64,12 +64,12 @@ func (b *builder) read(ctx context.Context, store Store) error {
 		d := b.family(scope.Family)
 		d.addTime(time.Unix(scope.Start, 0))
 		for key, n := range counts {
-			d.addCount(key, n, b.groupings, func(i int) string {
-				if b.groupings[i].by == ByTool {
-					return key.Name
+			d.addCount(key, n)
+			for _, g := range b.groupings {
+				if g.tallied != nil && accounted(key.Measure) {
+					d.group(g.by, g.tallied(scope, key)).count(key, n)
 				}
-				return scope.Namespace
-			})
+			}
 		}
 	})
 	if err != nil {
@@ -83,6 +83,21 @@ func (b *builder) read(ctx context.Context, store Store) error {
 	labelled := b.query.Filter()
 	labelled.Labelled = true
 	return each(ctx, store, labelled, func(r *record.Record) { b.family(r.Family).addLabel(r, b.groupings) })
+}
+
+func (b *builder) readGroups(ctx context.Context, store Store) error {
+	groupings := slices.DeleteFunc(slices.Clone(b.groupings), func(g grouping) bool { return g.tallied != nil })
+	if len(groupings) == 0 {
+		return nil
+	}
+	for r, err := range store.Outlines(ctx, b.query.Query) {
+		if err != nil {
+			return err
+		}
+		b.counts = tally.Append(b.counts[:0], r)
+		b.family(r.Family).addToGroups(r, b.counts, groupings)
+	}
+	return nil
 }
 
 // sharpenTimes replaces the starts of a family's first and last tallies with the times of calls, if those are kept.

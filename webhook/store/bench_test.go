@@ -70,9 +70,8 @@ func BenchmarkSearch(b *testing.B) {
 				"labelled":       {Labelled: true},
 			} {
 				b.Run(name, func(b *testing.B) {
-					for filter.Limit = 50; b.Loop(); {
-						list(b, s, filter)
-					}
+					filter.Limit = 50
+					evidencetest.Loop(b, func() { list(b, s, filter) })
 				})
 			}
 		})

@@ -79,7 +79,7 @@ func narrow(f *record.Filter) conditions {
 		where.add("d.marks & ? = ?", bits, bits)
 	}
 	if f.Labelled {
-		where.add("d.id IN (SELECT id FROM labels)")
+		where.add("d.id IN (SELECT id FROM labels WHERE id > ? AND id < ?)", from, to) // or each page would start from the first
 	}
 	if f.Unlabelled {
 		where.add("l.id IS NULL")

@@ -9,6 +9,7 @@ import (
 
 	"checkrein.dev/checkrein/webhook/record"
 	"checkrein.dev/checkrein/webhook/record/bulk"
+	"checkrein.dev/checkrein/webhook/tally"
 )
 
 // A listing is read in pages, so that a slow reader holds neither a connection nor much memory.
@@ -27,6 +28,19 @@ type storedDecision struct {
 }
 
 func (d *storedDecision) columns() []any { return []any{&d.id, &d.body, &d.outcome, &d.label} }
+
+// view is how much of a decision is read.
+type view struct {
+	query  string
+	decode func(*storedDecision) (*record.Record, error)
+}
+
+var (
+	whole    = view{selectDecisions, (*storedDecision).decode}
+	outlined = view{`SELECT d.id, d.body, NULL, NULL FROM decisions d`, func(d *storedDecision) (*record.Record, error) {
+		return bulk.DecodeOutline(d.body)
+	}}
+)
 
 func (d *storedDecision) decode() (r *record.Record, err error) {
 	if r, err = bulk.Decode(d.body); err != nil {
@@ -57,12 +71,23 @@ func (s *Store) Decision(ctx context.Context, id string) (*record.Record, error)
 // Decisions streams the records that a filter selects, with their outcomes and labels. An error is the last item.
 // The loop's body may use the store.
 func (s *Store) Decisions(ctx context.Context, filter record.Filter) iter.Seq2[*record.Record, error] {
+	return s.matching(ctx, filter, whole)
+}
+
+// Outlines streams the decisions that a query selects, as bulk.DecodeOutline reads them. An error is the last item.
+func (s *Store) Outlines(ctx context.Context, query tally.Query) iter.Seq2[*record.Record, error] {
+	filter := query.Filter()
+	filter.OldestFirst = true
+	return s.matching(ctx, filter, outlined)
+}
+
+func (s *Store) matching(ctx context.Context, filter record.Filter, v view) iter.Seq2[*record.Record, error] {
 	return func(yield func(*record.Record, error) bool) {
 		wanted, readable := limitOrAll(filter.Limit), limitOrAll(0)
 		if filter.Text != "" {
 			readable = limitOrAll(filter.TextWithin)
 		}
-		for r, err := range bulk.Records(s.candidates(ctx, filter)) {
+		for r, err := range bulk.Records(s.candidates(ctx, filter, v)) {
 			if err != nil {
 				yield(nil, err)
 				return
@@ -80,15 +105,15 @@ func (s *Store) Decisions(ctx context.Context, filter record.Filter) iter.Seq2[*
 }
 
 // candidates reads the pages of records that the index cannot rule out.
-func (s *Store) candidates(ctx context.Context, filter record.Filter) iter.Seq[bulk.Batch] {
+func (s *Store) candidates(ctx context.Context, filter record.Filter, v view) iter.Seq[bulk.Batch] {
 	return func(yield func(bulk.Batch) bool) {
 		for size := min(limitOrAll(filter.Limit), pageRows); ; size = min(2*size, pageRows) {
-			page, more, err := s.page(ctx, &filter, size)
+			page, more, err := s.page(ctx, v, &filter, size)
 			if err != nil {
 				yield(bulk.Failed(err))
 				return
 			}
-			if !yield(func() ([]*record.Record, error) { return decodePage(page) }) || !more {
+			if !yield(func() ([]*record.Record, error) { return v.decodePage(page) }) || !more {
 				return
 			}
 			filter.After = page[len(page)-1].id
@@ -96,10 +121,10 @@ func (s *Store) candidates(ctx context.Context, filter record.Filter) iter.Seq[b
 	}
 }
 
-func decodePage(page []storedDecision) ([]*record.Record, error) {
+func (v view) decodePage(page []storedDecision) ([]*record.Record, error) {
 	records := make([]*record.Record, 0, len(page))
 	for i := range page {
-		r, err := page[i].decode()
+		r, err := v.decode(&page[i])
 		if err != nil {
 			return records, err
 		}
@@ -110,9 +135,9 @@ func decodePage(page []storedDecision) ([]*record.Record, error) {
 
 var errPageFull = errors.New("the page is full")
 
-func (s *Store) page(ctx context.Context, filter *record.Filter, size int) (page []storedDecision, more bool, err error) {
+func (s *Store) page(ctx context.Context, v view, filter *record.Filter, size int) (page []storedDecision, more bool, err error) {
 	where := narrow(filter)
-	query := selectDecisions + where.String() + pageOrder("d.id", !filter.OldestFirst)
+	query := v.query + where.String() + pageOrder("d.id", !filter.OldestFirst)
 	err = s.search(ctx, func(c conn) error {
 		page = make([]storedDecision, 0, size)
 		room := pageBytes

@@ -11,6 +11,7 @@ import (
 	"checkrein.dev/checkrein/api/guard"
 	"checkrein.dev/checkrein/webhook/judge"
 	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/record/bulk"
 )
 
 // dataset is the calls that one model answered.
@@ -124,7 +125,12 @@ func (d *dataset) add(r *record.Record, floor guard.Verdict, signals []record.Si
 	s := stratum{family: r.Family, verdict: r.Verdict, floor: floor}
 	p.population[s]++
 	if r.Label != nil {
-		p.samples = append(p.samples, sample{stratum: s, signals: signals, label: r.Label.Verdict, random: r.Label.Source.Random(), session: session})
+		s = stratum{bulk.Own(s.family), bulk.Own(s.verdict), bulk.Own(s.floor)}
+		for i := range signals {
+			answer := &signals[i].Answer
+			answer.Choice, answer.Model = bulk.Own(answer.Choice), d.model
+		}
+		p.samples = append(p.samples, sample{stratum: s, signals: signals, label: bulk.Own(r.Label.Verdict), random: r.Label.Source.Random(), session: session})
 	}
 	d.newest = max(d.newest, r.ID)
 }

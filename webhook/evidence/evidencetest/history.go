@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 	"time"
 
@@ -67,4 +68,19 @@ func CopyOfHistory(b *testing.B) string {
 	must(io.Copy(to, from))
 	must(0, errors.Join(from.Close(), to.Sync(), to.Close()))
 	return to.Name()
+}
+
+// Loop times work, and also reports its processor time, which a busy machine does not stretch.
+func Loop(b *testing.B, work func()) {
+	before := processorTime()
+	for b.Loop() {
+		work()
+	}
+	b.ReportMetric(1000*(processorTime()-before).Seconds()/float64(b.N), "cpu-ms/op")
+}
+
+func processorTime() time.Duration {
+	var usage syscall.Rusage
+	must(0, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

@@ -11,6 +11,7 @@ import (
 	"checkrein.dev/checkrein/webhook/engine"
 	"checkrein.dev/checkrein/webhook/evidence"
 	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/record/bulk"
 )
 
 // Result is a diff of verdicts. Calls is the sum of the five counts after it.
@@ -98,24 +99,23 @@ func newCollector(examples int) *collector {
 
 func (c *collector) add(old *record.Record, o outcome) {
 	c.Calls++
-	call := Call{ID: old.ID, Time: old.Time, Family: old.Family, Tool: old.Tool}
 	switch {
 	case o.err != nil:
 		c.Unreplayed++
 		c.Causes[causeOf(o.err)]++
-		c.Skipped = keep(c.Skipped, Skipped{Call: call, Cause: causeOf(o.err), Why: o.err.Error()}, c.examples)
+		c.Skipped = keep(c.Skipped, Skipped{Call: callOf(old), Cause: causeOf(o.err), Why: o.err.Error()}, c.examples)
 	case o.replayed == nil:
 		c.Ignored++
 	case o.replayed.RulesVerdict() == old.RulesVerdict():
 		c.Unchanged++
 	default:
-		c.addChange(Change{Call: call, From: old.RulesVerdict(), To: o.replayed.RulesVerdict()}, old, o.replayed)
+		c.addChange(Change{Call: callOf(old), From: bulk.Own(old.RulesVerdict()), To: o.replayed.RulesVerdict()}, old, o.replayed)
 	}
 }
 
 func (c *collector) addChange(change Change, old, replayed *record.Record) {
 	if old.Label != nil {
-		switch change.Label = old.Label.Verdict; change.Label {
+		switch change.Label = bulk.Own(old.Label.Verdict); change.Label {
 		case change.To:
 			c.Mended++
 		case change.From:
@@ -124,12 +124,27 @@ func (c *collector) addChange(change Change, old, replayed *record.Record) {
 	}
 	flip := evidence.Flip{From: change.From, To: change.To}
 	if c.flips[flip]++; flip.Looser() {
-		c.Looser, change.Reasons = c.Looser+1, old.Reasons
+		c.Looser, change.Reasons = c.Looser+1, ownReasons(old.Reasons)
 		c.looser = keep(c.looser, change, c.examples)
 	} else {
 		c.Stricter, change.Reasons = c.Stricter+1, replayed.Reasons
 		c.stricter = keep(c.stricter, change, c.examples)
 	}
+}
+
+func callOf(r *record.Record) Call {
+	return Call{ID: bulk.Own(r.ID), Time: r.Time, Family: bulk.Own(r.Family), Tool: bulk.Own(r.Tool)}
+}
+
+func ownReasons(reasons []record.Reason) []record.Reason {
+	owned := make([]record.Reason, len(reasons))
+	for i, r := range reasons {
+		owned[i] = record.Reason{
+			Verdict: bulk.Own(r.Verdict), Layer: bulk.Own(r.Layer), Policy: bulk.Own(r.Policy), Rule: bulk.Own(r.Rule),
+			Message: bulk.Own(r.Message), Detail: bulk.Own(r.Detail), Error: r.Error,
+		}
+	}
+	return owned
 }
 
 func (c Call) id() string { return c.ID }

@@ -8,13 +8,15 @@ import (
 	"io"
 	"iter"
 	"runtime"
+	"strings"
 
 	"github.com/goccy/go-json"
 
 	"checkrein.dev/checkrein/webhook/record"
 )
 
-// Decode reads a record. It keeps no reference to the text.
+// Decode reads a record. It keeps no reference to the text, but its strings share blocks of memory with those of other
+// records: pass through Own what is kept from a few records among many.
 func Decode(text []byte) (*record.Record, error) {
 	// Most of its lists have one item or none, and the library would make room for several.
 	room := &struct {
@@ -36,6 +38,9 @@ func orNil[T any](list []T) []T {
 	}
 	return list
 }
+
+// Own returns a string that keeps no other alive.
+func Own[T ~string](text T) T { return T(strings.Clone(string(text))) }
 
 // NewEncoder returns an encoder that writes one record a line.
 func NewEncoder(w io.Writer) *json.Encoder {
