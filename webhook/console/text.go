@@ -129,7 +129,7 @@ func rate(fraction float64) string {
 	}
 }
 
-// bound rounds up, so that what follows "at most" is true.
+// bound rounds up, so that it stays one.
 func bound(fraction float64) string { return fmt.Sprintf("%g%%", math.Ceil(1000*fraction)/10) }
 
 // roughly goes by the minute, so that a live page does not change with every refresh.
