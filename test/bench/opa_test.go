@@ -10,6 +10,11 @@ func BenchmarkAgainstOPA(b *testing.B) {
 	againstOPA(b, "", serveFiles(b, family(0, "Enforce")+floorPolicy("floor", 0), nil), serveOPA(b))
 }
 
+// BenchmarkQuietOPA gives OPA the one setting that speeds it up most: no log of requests beside that of decisions.
+func BenchmarkQuietOPA(b *testing.B) {
+	againstOPA(b, " with --log-level error", serveFiles(b, family(0, "Enforce")+floorPolicy("floor", 0), nil), serveOPA(b, "--log-level", "error"))
+}
+
 func againstOPA(b *testing.B, how string, guard, opa *server) {
 	for _, w := range []workload{small, large} {
 		ours, theirs := side{guard, w.plan(guard)}, side{opa, w.plan(opa)}

@@ -107,7 +107,7 @@ func (w workload) body(dst []byte, n int64) []byte {
 
 // plan is 64 connections at full speed, with every verdict checked.
 func (w workload) plan(s *server) load.Plan {
-	plan := load.Plan{Connections: 64, Duration: 3 * time.Second, Body: w.body}
+	plan := load.Plan{Connections: 64, Duration: 2 * time.Second, Body: w.body}
 	if s.isOPA {
 		plan.Body = func(dst []byte, n int64) []byte { return append(w.body(append(dst, `{"input":`...), n), '}') }
 	}
