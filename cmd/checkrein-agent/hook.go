@@ -14,8 +14,6 @@ import (
 	"checkrein.dev/checkrein/webhook/hook"
 )
 
-func init() { commands = append(commands, newHookCommand) }
-
 type hookFlags struct {
 	onUnreachable, onConfirm string
 	wait                     time.Duration

@@ -20,8 +20,6 @@ const exitTrouble = 2
 // version is set by the release build.
 var version = "dev"
 
-var commands []func() *cobra.Command
-
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the program at once
@@ -39,8 +37,6 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	for _, command := range commands {
-		root.AddCommand(command())
-	}
+	root.AddCommand(newHookCommand(), newMCPCommand())
 	return root
 }

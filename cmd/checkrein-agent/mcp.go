@@ -21,8 +21,6 @@ import (
 	"checkrein.dev/checkrein/webhook/serving"
 )
 
-func init() { commands = append(commands, newMCPCommand) }
-
 // mcpGrace is how long a server on stdio gets to end after SIGTERM.
 const mcpGrace = 10 * time.Second
 

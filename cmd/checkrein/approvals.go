@@ -15,8 +15,6 @@ import (
 	"checkrein.dev/checkrein/webhook/visible"
 )
 
-func init() { commands = append(commands, newApprovalsCommand) }
-
 func newApprovalsCommand() *cobra.Command {
 	return commandGroup(&cobra.Command{
 		Use:     "approvals",

@@ -13,8 +13,6 @@ import (
 	"checkrein.dev/checkrein/webhook/evidence/calibrate"
 )
 
-func init() { commands = append(commands, newCalibrateCommand) }
-
 type calibrateFlags struct {
 	evidenceFlags
 	policies policyFlags

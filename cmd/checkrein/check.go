@@ -22,8 +22,6 @@ import (
 	"checkrein.dev/checkrein/webhook/visible"
 )
 
-func init() { commands = append(commands, newCheckCommand) }
-
 type checkFlags struct {
 	policies policyFlags
 	caller   callerFlag

@@ -17,8 +17,6 @@ import (
 	"checkrein.dev/checkrein/webhook/visible"
 )
 
-func init() { commands = append(commands, newDecisionsCommand) }
-
 func newDecisionsCommand() *cobra.Command {
 	return commandGroup(&cobra.Command{
 		Use:     "decisions",

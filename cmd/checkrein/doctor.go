@@ -16,8 +16,6 @@ import (
 	"checkrein.dev/checkrein/webhook/visible"
 )
 
-func init() { commands = append(commands, newDoctorCommand) }
-
 func newDoctorCommand() *cobra.Command {
 	var (
 		connect connectFlags

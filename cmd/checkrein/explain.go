@@ -15,8 +15,6 @@ import (
 	"checkrein.dev/checkrein/webhook/visible"
 )
 
-func init() { commands = append(commands, newExplainCommand) }
-
 type explainFlags struct {
 	policies policyFlags
 	kube     kubeFlags

@@ -21,8 +21,6 @@ import (
 	"checkrein.dev/checkrein/webhook/visible"
 )
 
-func init() { commands = append(commands, newImportCommand) }
-
 type importFlags struct {
 	draft.Options
 	headers []string

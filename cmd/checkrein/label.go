@@ -14,8 +14,6 @@ import (
 	"checkrein.dev/checkrein/webhook/tally"
 )
 
-func init() { commands = append(commands, newLabelCommand) }
-
 type labelFlags struct {
 	operatorFlags
 	query  tally.Query

@@ -14,8 +14,6 @@ import (
 	"checkrein.dev/checkrein/webhook/jev"
 )
 
-func init() { commands = append(commands, newReplayCommand) }
-
 type replayFlags struct {
 	evidenceFlags
 	policies policyFlags

@@ -11,8 +11,6 @@ import (
 	"checkrein.dev/checkrein/webhook/evidence"
 )
 
-func init() { commands = append(commands, newReportCommand) }
-
 func newReportCommand() *cobra.Command {
 	var (
 		flags evidenceFlags

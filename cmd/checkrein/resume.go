@@ -15,8 +15,6 @@ import (
 	"checkrein.dev/checkrein/controllers/replicas"
 )
 
-func init() { commands = append(commands, newResumeCommand) }
-
 func newResumeCommand() *cobra.Command {
 	var flags switchFlags
 	var all bool

@@ -10,8 +10,6 @@ import (
 // version is set by the release build.
 var version = "dev"
 
-var commands []func() *cobra.Command
-
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "checkrein",
@@ -23,8 +21,18 @@ func newRootCommand() *cobra.Command {
 	if filepath.Base(os.Args[0]) == "kubectl-checkrein" {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl checkrein"}
 	}
-	for _, command := range commands {
-		root.AddCommand(command())
-	}
+	addGroup(root, "Write policy", newCheckCommand(), newTestCommand(), newExplainCommand(), newImportCommand())
+	addGroup(root, "Run the guard", newServeCommand(), newDoctorCommand(), newStopCommand(), newResumeCommand())
+	addGroup(root, "See and answer calls", newApprovalsCommand(), newDecisionsCommand(), newUICommand())
+	addGroup(root, "Roll out on evidence", newLabelCommand(), newReportCommand(), newReplayCommand(), newCalibrateCommand())
+	root.AddCommand(newVersionCommand())
 	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, command := range commands {
+		command.GroupID = title
+	}
+	root.AddCommand(commands...)
 }

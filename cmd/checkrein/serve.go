@@ -26,8 +26,6 @@ import (
 	"checkrein.dev/checkrein/webhook/store"
 )
 
-func init() { commands = append(commands, newServeCommand) }
-
 func newServeCommand() *cobra.Command {
 	var flags serveFlags
 	cmd := &cobra.Command{

@@ -18,8 +18,6 @@ import (
 	"checkrein.dev/checkrein/controllers/replicas"
 )
 
-func init() { commands = append(commands, newStopCommand) }
-
 func newStopCommand() *cobra.Command {
 	var (
 		flags                          switchFlags

@@ -10,8 +10,6 @@ import (
 	"checkrein.dev/checkrein/webhook/visible"
 )
 
-func init() { commands = append(commands, newTestCommand) }
-
 type testFlags struct {
 	policies policyFlags
 	output   outputFlag

@@ -14,8 +14,6 @@ import (
 	"checkrein.dev/checkrein/webhook/serving"
 )
 
-func init() { commands = append(commands, newUICommand) }
-
 func newUICommand() *cobra.Command {
 	var (
 		connection connectFlags

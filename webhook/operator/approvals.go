@@ -43,18 +43,18 @@ type Answer struct {
 	As []guard.Verdict `json:"as,omitempty"`
 }
 
-func init() {
-	route("GET /v1/approvals", func(s *Service, r *http.Request, user access.User) (Page[Approval], error) {
+func addApprovalRoutes(to routes) {
+	route(to, "GET /v1/approvals", func(s *Service, r *http.Request, user access.User) (Page[Approval], error) {
 		filter, err := ParseHoldFilter(r.URL.RawQuery)
 		if err != nil {
 			return Page[Approval]{}, err
 		}
 		return s.Approvals(r.Context(), user, filter)
 	})
-	route("GET /v1/approvals/{id}", func(s *Service, r *http.Request, user access.User) (Case, error) {
+	route(to, "GET /v1/approvals/{id}", func(s *Service, r *http.Request, user access.User) (Case, error) {
 		return s.Case(r.Context(), user, r.PathValue("id"))
 	})
-	route("POST /v1/approvals/{id}/answer", func(s *Service, r *http.Request, user access.User) (Approval, error) {
+	route(to, "POST /v1/approvals/{id}/answer", func(s *Service, r *http.Request, user access.User) (Approval, error) {
 		answer, err := decodeBody[Answer](r)
 		if err != nil {
 			return Approval{}, err

@@ -21,18 +21,18 @@ const (
 	searchWithin = 4000
 )
 
-func init() {
-	route("GET /v1/decisions", func(s *Service, r *http.Request, user access.User) (Page[*record.Record], error) {
+func addDecisionRoutes(to routes) {
+	route(to, "GET /v1/decisions", func(s *Service, r *http.Request, user access.User) (Page[*record.Record], error) {
 		filter, err := ParseFilter(r.URL.RawQuery)
 		if err != nil {
 			return Page[*record.Record]{}, err
 		}
 		return s.Decisions(r.Context(), user, filter)
 	})
-	route("GET /v1/decisions/{id}", func(s *Service, r *http.Request, user access.User) (*record.Record, error) {
+	route(to, "GET /v1/decisions/{id}", func(s *Service, r *http.Request, user access.User) (*record.Record, error) {
 		return s.Decision(r.Context(), user, r.PathValue("id"))
 	})
-	streamRoute("GET /v1/export", func(s *Service, r *http.Request, user access.User) iter.Seq2[*record.Record, error] {
+	streamRoute(to, "GET /v1/export", func(s *Service, r *http.Request, user access.User) iter.Seq2[*record.Record, error] {
 		filter, err := ParseFilter(r.URL.RawQuery)
 		if err != nil {
 			return failure[*record.Record](err)

@@ -21,8 +21,8 @@ import (
 // endpoint serves one route for an authenticated user. It returns an error only before it has written anything.
 type endpoint func(s *Service, w http.ResponseWriter, r *http.Request, user access.User) error
 
-// routes holds the endpoints by pattern. Each file adds its own, with route or streamRoute in init.
-var routes = map[string]endpoint{}
+// routes holds endpoints by pattern.
+type routes map[string]endpoint
 
 // encoding keeps one stray byte in a record from making it, or an export, unreadable.
 var encoding = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsonv1.OmitEmptyWithLegacySemantics(true))
@@ -31,7 +31,13 @@ var encoding = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidU
 func (s *Service) Handler(authenticator access.Authenticator) http.Handler {
 	mux := http.NewServeMux()
 	problem.Fallback(mux)
-	for pattern, serve := range routes {
+	all := routes{}
+	addApprovalRoutes(all)
+	addDecisionRoutes(all)
+	addLabelRoutes(all)
+	addReportRoutes(all)
+	addStatusRoutes(all)
+	for pattern, serve := range all {
 		mux.Handle(pattern, problem.Handler(func(w http.ResponseWriter, r *http.Request) error {
 			user, err := authenticator.Authenticate(r)
 			if err != nil {
@@ -51,8 +57,8 @@ func (s *Service) Handler(authenticator access.Authenticator) http.Handler {
 }
 
 // route adds an endpoint that answers with one JSON value.
-func route[T any](pattern string, serve func(s *Service, r *http.Request, user access.User) (T, error)) {
-	routes[pattern] = func(s *Service, w http.ResponseWriter, r *http.Request, user access.User) error {
+func route[T any](to routes, pattern string, serve func(s *Service, r *http.Request, user access.User) (T, error)) {
+	to[pattern] = func(s *Service, w http.ResponseWriter, r *http.Request, user access.User) error {
 		value, err := serve(s, r, user)
 		if err != nil {
 			return err
@@ -69,8 +75,8 @@ func route[T any](pattern string, serve func(s *Service, r *http.Request, user a
 
 // streamRoute adds an endpoint that answers with one record a line. A failure on the way breaks the connection,
 // so that no client takes part of the answer for all of it.
-func streamRoute(pattern string, serve func(s *Service, r *http.Request, user access.User) iter.Seq2[*record.Record, error]) {
-	routes[pattern] = func(s *Service, w http.ResponseWriter, r *http.Request, user access.User) error {
+func streamRoute(to routes, pattern string, serve func(s *Service, r *http.Request, user access.User) iter.Seq2[*record.Record, error]) {
+	to[pattern] = func(s *Service, w http.ResponseWriter, r *http.Request, user access.User) error {
 		w.Header().Set("Content-Type", "application/x-ndjson")
 		out, begun := bufio.NewWriterSize(patientWriter{w}, 64<<10), false
 		encoder := bulk.NewEncoder(out)

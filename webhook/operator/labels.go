@@ -24,15 +24,15 @@ type Labelled struct {
 	Unused []string `json:"unused,omitempty"`
 }
 
-func init() {
-	route("POST /v1/labels", func(s *Service, r *http.Request, user access.User) (Labelled, error) {
+func addLabelRoutes(to routes) {
+	route(to, "POST /v1/labels", func(s *Service, r *http.Request, user access.User) (Labelled, error) {
 		labels, err := decodeBody[[]evidence.Labelling](r)
 		if err != nil {
 			return Labelled{}, err
 		}
 		return s.SetLabels(r.Context(), user, labels...)
 	})
-	route("GET /v1/sample", func(s *Service, r *http.Request, user access.User) ([]*record.Record, error) {
+	route(to, "GET /v1/sample", func(s *Service, r *http.Request, user access.User) ([]*record.Record, error) {
 		var query tally.Query
 		var count int
 		if err := sampleParameters(&query, &count).decode(r.URL.RawQuery); err != nil {

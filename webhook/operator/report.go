@@ -18,15 +18,15 @@ import (
 	"checkrein.dev/checkrein/webhook/tally"
 )
 
-func init() {
-	route("GET /v1/report", func(s *Service, r *http.Request, user access.User) (*evidence.Report, error) {
+func addReportRoutes(to routes) {
+	route(to, "GET /v1/report", func(s *Service, r *http.Request, user access.User) (*evidence.Report, error) {
 		var query evidence.Query
 		if err := reportParameters(&query).decode(r.URL.RawQuery); err != nil {
 			return nil, err
 		}
 		return s.Report(r.Context(), user, query)
 	})
-	route("GET /v1/judges", func(s *Service, r *http.Request, user access.User) (map[string]*v1alpha1.Judge, error) {
+	route(to, "GET /v1/judges", func(s *Service, r *http.Request, user access.User) (map[string]*v1alpha1.Judge, error) {
 		return s.Judges(r.Context(), user)
 	})
 }

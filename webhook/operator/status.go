@@ -63,8 +63,8 @@ type Health struct {
 	Judge bool `json:"judge,omitzero"`
 }
 
-func init() {
-	route("GET /v1/status", func(s *Service, r *http.Request, user access.User) (Status, error) {
+func addStatusRoutes(to routes) {
+	route(to, "GET /v1/status", func(s *Service, r *http.Request, user access.User) (Status, error) {
 		return s.Status(r.Context(), user)
 	})
 }
