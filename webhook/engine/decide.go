@@ -66,6 +66,14 @@ func (a *assessment) commit(ctx context.Context) settlement {
 		*settled = a.settle(standing, full)
 		return settled.entry
 	})
+	if err != nil && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		// Only a shadow caller's wait ends. Its record was still in the queue, and goes back in without the caller.
+		reasons := a.reasons()
+		sofar := a.record(record.VerdictOf(reasons), reasons)
+		if a.later(context.WithoutCancel(ctx), func(ctx context.Context) { a.answered = true; a.commit(ctx) }) {
+			return settlement{entry: record.Entry{Record: sofar}, lost: true}
+		}
+	}
 	if err != nil {
 		logStoreFailure(err)
 		observer.Lost(a.mode)

@@ -5,11 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"checkrein.dev/checkrein/api/guard"
 	"checkrein.dev/checkrein/test/fakejev"
+	"checkrein.dev/checkrein/webhook/engine"
+	"checkrein.dev/checkrein/webhook/record"
 )
 
 func TestPromise1ATeamsLimitCannotStopRefusalsFromCounting(t *testing.T) {
@@ -122,5 +125,27 @@ func TestARandomLookingSessionStaysSearchable(t *testing.T) {
 	c.Session = "conv_V1StGXR8Z5jdHi6BmyT9qLw2Kd7Xp"
 	if got := f.recordOf(f.expect(c, guard.Allow)).Session; got != c.Session {
 		t.Errorf("recorded %q", got)
+	}
+}
+
+// slowStore keeps the first commit waiting for as long as its caller does.
+type slowStore struct {
+	engine.Store
+	waited atomic.Bool
+}
+
+func (s *slowStore) Commit(ctx context.Context, claim record.Claim, settle record.Settle) error {
+	if !s.waited.Swap(true) {
+		<-ctx.Done()
+	}
+	return s.Store.Commit(ctx, claim, settle)
+}
+
+func TestASlowStoreNeitherHoldsUpNorLosesAShadowCall(t *testing.T) {
+	f := start(t, says(1))
+	f.Engine = engine.New(engine.Options{Store: &slowStore{Store: f.store}})
+	f.apply(refunds("Shadow", ""), floorPolicy)
+	if r := f.recordOf(f.expect(refund(`{"amount": 5000}`), guard.Allow)); r.Verdict != guard.Deny {
+		t.Errorf("recorded %s", r.Verdict)
 	}
 }
