@@ -12,6 +12,8 @@ import (
 const (
 	longestQueue = 8192
 	largestBatch = 512
+	// gatherTurns bounds how often the writer stands back while its queue still grows.
+	gatherTurns = 4
 )
 
 // writer turns waiting jobs into transactions, one at a time.
@@ -82,7 +84,10 @@ func (w *writer) deadline() (context.Context, context.CancelFunc) {
 
 // gather takes what is waiting. It never sleeps, but lets callers that are ready to run join first.
 func (w *writer) gather(first *job) []*job {
-	runtime.Gosched()
+	for waiting, turn := -1, 0; len(w.queue) > waiting && turn < gatherTurns; turn++ {
+		waiting = len(w.queue)
+		runtime.Gosched()
+	}
 	size := min(len(w.queue)+1, largestBatch)
 	batch, stale := make([]*job, 0, size), time.Now().Add(-w.options.Timeout)
 	for i := range size {
