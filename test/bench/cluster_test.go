@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -125,7 +125,8 @@ func BenchmarkPropagation(b *testing.B) {
 		return c.Client.Patch(b.Context(), edited, client.RawPatch(types.MergePatchType, []byte(patch)))
 	})
 	propagate(b, "A kill switch", replicas, func(mark string) error {
-		return c.Client.Create(b.Context(), &v1alpha1.KillSwitch{ObjectMeta: metav1.ObjectMeta{Name: strings.Trim(mark, "-")}, Spec: v1alpha1.KillSwitchSpec{Reason: mark}})
+		engaged := &v1alpha1.KillSwitch{ObjectMeta: metav1.ObjectMeta{Name: "stop"}, Spec: v1alpha1.KillSwitchSpec{Reason: mark}}
+		return errors.Join(client.IgnoreNotFound(c.Client.Delete(b.Context(), engaged)), c.Client.Create(b.Context(), engaged))
 	})
 	for _, replica := range replicas {
 		fmt.Printf("  resident: %.0f MB now, %.0f MB at most\n", replica.megabytes("VmRSS"), replica.megabytes("VmHWM"))
