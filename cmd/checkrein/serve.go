@@ -93,13 +93,13 @@ func serve(ctx context.Context, flags *serveFlags) error {
 	// What feeds the engine outlives the signal, so that a draining replica still hears of a kill switch.
 	lasting, finish := context.WithCancel(context.WithoutCancel(ctx))
 	defer finish()
+	go paceCollector(lasting)
 	interrupted := context.AfterFunc(ctx, finish)
 	h, err := open(lasting, r)
 	if interrupted(); err != nil {
 		return err
 	}
 	background, lasting := errgroup.WithContext(lasting)
-	go paceCollector(lasting)
 	background.Go(func() error { return h.run(lasting) })
 	if r.notifier != nil {
 		background.Go(func() error { r.notifier.Run(lasting); return nil })

@@ -15,9 +15,7 @@ func paceCollector(ctx context.Context) {
 		return
 	}
 	const (
-		interval     = 250 * time.Millisecond
-		headroom     = 64 << 20
-		leastPercent = 35
+		interval = 250 * time.Millisecond
 		// A server that allocates less than this in an interval is idle.
 		idleBytes = 1 << 20
 		// It gives its spare memory back after so many idle intervals.
@@ -30,10 +28,19 @@ func paceCollector(ctx context.Context) {
 		live, before := samples[0].Value.Uint64(), allocated
 		if allocated = samples[1].Value.Uint64(); allocated-before > idleBytes {
 			idle = 0
-			debug.SetGCPercent(max(leastPercent, int(100*headroom/max(live, 8<<20))))
+			debug.SetGCPercent(growthPercent(live))
 		} else if idle++; idle == patience {
 			debug.SetGCPercent(leastPercent)
 			debug.FreeOSMemory()
 		}
 	}
+}
+
+const leastPercent = 35
+
+// growthPercent lets the heap grow to eight times what is live, since a collection costs in step with that, but not
+// past a ceiling unless the policies alone come near it.
+func growthPercent(live uint64) int {
+	const floor, ceiling = 8 << 20, 260 << 20
+	return max(leastPercent, min(700, int(100*ceiling/max(live, floor))-100))
 }

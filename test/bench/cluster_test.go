@@ -129,7 +129,7 @@ func BenchmarkPropagation(b *testing.B) {
 		return errors.Join(client.IgnoreNotFound(c.Client.Delete(b.Context(), engaged)), c.Client.Create(b.Context(), engaged))
 	})
 	for _, replica := range replicas {
-		fmt.Printf("  resident: %.0f MB now, %.0f MB at most\n", replica.megabytes("VmRSS"), replica.megabytes("VmHWM"))
+		replica.printMemory()
 	}
 }
 

@@ -19,10 +19,11 @@ func BenchmarkManyFamilies(b *testing.B) {
 	many, one := serveFiles(b, fleet(1000), nil), serveFiles(b, fleet(1), nil)
 	compare(b, side{many, small.plan(many)}, side{one, small.plan(one)}).
 		print("1,000 families with 5,000 policies against one with five, calls to one family", rate, cpu)
+	many.printMemory()
 	spread := small
 	spread.tools = 1000
 	compare(b, side{many, spread.plan(many)}, side{one, small.plan(one)}).print("The same, calls to each family in turn", rate, cpu)
-	fmt.Printf("  resident: %.0f MB now, %.0f MB at most\n", many.megabytes("VmRSS"), many.megabytes("VmHWM"))
+	many.printMemory()
 }
 
 // BenchmarkFullStore dates its records so that, during the run, retention removes 10,000 a second.

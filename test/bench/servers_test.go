@@ -114,3 +114,7 @@ func (s *server) megabytes(field string) float64 {
 	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", s.pid)))), field+":")
 	return must(strconv.ParseFloat(strings.Fields(rest)[0], 64)) * 1024 / 1e6
 }
+
+func (s *server) printMemory() {
+	fmt.Printf("  resident: %.0f MB now (%.0f MB private), %.0f MB at most\n", s.megabytes("VmRSS"), s.megabytes("RssAnon"), s.megabytes("VmHWM"))
+}

@@ -23,12 +23,18 @@ var verdicts = []guard.Verdict{guard.Deny, guard.Review, guard.Confirm}
 
 // Module is compiled Rego. It is safe for concurrent use.
 type Module struct {
-	compiler *ast.Compiler
-	query    ast.Body
+	// program compiles the module again on first use. Compiled Rego is large and slow to collect, and a replica may
+	// never get a call for most of its policies.
+	program func() (*program, error)
 	// Reads lists the parts of the input that the rules read.
 	Reads []Read
 	// Tools lists the names that the rules compare input.tool with.
 	Tools []string
+}
+
+type program struct {
+	compiler *ast.Compiler
+	query    ast.Body
 }
 
 // Error is a fault in a module.
@@ -87,6 +93,16 @@ func parse(name, source string) (*ast.Module, error) {
 
 // Compile checks and prepares a module. Faults in the module are *Error.
 func Compile(source string) (*Module, error) {
+	checked, err := build(source)
+	if err != nil {
+		return nil, err
+	}
+	module := &Module{program: sync.OnceValues(func() (*program, error) { return build(source) })}
+	module.Reads, module.Tools = trace(checked.compiler)
+	return module, nil
+}
+
+func build(source string) (*program, error) {
 	own, err := parse(ownFile, source)
 	if err != nil {
 		return nil, firstError(err)
@@ -103,10 +119,8 @@ func Compile(source string) (*Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	module := &Module{compiler: compiler, query: queryFor(own.Package.Path, defined)}
-	module.Reads, module.Tools = trace(compiler)
-	compiler.Graph, compiler.ModuleTree, compiler.Required = nil, nil, nil // evaluation does not use them
-	return module, nil
+	compiler.Graph, compiler.Required = nil, nil // evaluation does not use them
+	return &program{compiler: compiler, query: queryFor(own.Package.Path, defined)}, nil
 }
 
 // withLibrary adds the library modules that own uses, directly or not. The others would cost memory in every policy.

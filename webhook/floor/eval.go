@@ -60,12 +60,16 @@ func (m *Module) Eval(input Input, now time.Time) (findings []Finding, err error
 			err = fmt.Errorf("the evaluator failed: %v", cause)
 		}
 	}()
+	compiled, err := m.program()
+	if err != nil {
+		return nil, err
+	}
 	cancel := topdown.NewCancel()
 	defer time.AfterFunc(Deadline, cancel.Cancel).Stop()
 
 	var failures []topdown.Error
-	err = topdown.NewQuery(m.query).
-		WithCompiler(m.compiler).WithStore(noData).WithInput(input.term).WithTime(now).
+	err = topdown.NewQuery(compiled.query).
+		WithCompiler(compiled.compiler).WithStore(noData).WithInput(input.term).WithTime(now).
 		WithIndexing(true).WithEarlyExit(true).WithMetrics(metrics.NoOp()).
 		WithCancel(cancel).WithBuiltinErrorList(&failures).
 		Iter(context.Background(), func(result topdown.QueryResult) error {

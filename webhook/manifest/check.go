@@ -17,7 +17,7 @@ func (s Set) Check(snapshot *policy.Snapshot) (warnings []string, err error) {
 		place := func(field string, line int) string {
 			key := keyOf(kind, object)
 			if origin, ok := s.origins[key]; ok {
-				return origin.Place(field, line) + ": " + key
+				return origin(field, line) + ": " + key
 			}
 			return key
 		}

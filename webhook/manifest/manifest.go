@@ -25,14 +25,15 @@ type Set struct {
 	Resources    policy.Resources
 	KillSwitches []*v1alpha1.KillSwitch
 
-	// origins has each resource's document, by kind and name.
-	origins map[string]yamlfile.Document
+	// origins finds each resource in its file, by kind and name.
+	origins map[string]yamlfile.Locator
 }
 
 // resource is one decoded document.
 type resource struct {
-	document yamlfile.Document
-	object   metav1.Object
+	kind   string
+	origin yamlfile.Locator
+	object metav1.Object
 }
 
 // Load reads files and folders. Objects of other kinds are passed over, but Namespaces give their labels.
@@ -54,7 +55,7 @@ func decodeAll(documents []yamlfile.Document) ([]resource, error) {
 		if object, err := decode(document); err != nil {
 			errs = append(errs, err)
 		} else if object != nil {
-			resources = append(resources, resource{document, object})
+			resources = append(resources, resource{document.Kind, document.Locator(), object})
 		}
 	}
 	return resources, errors.Join(errs...)
@@ -126,7 +127,7 @@ func decodeNamespace(d yamlfile.Document) (metav1.Object, error) {
 func gather(resources []resource) (Set, error) {
 	set := Set{
 		Resources: policy.Resources{FromFiles: true, Namespaces: map[string]map[string]string{}},
-		origins:   map[string]yamlfile.Document{},
+		origins:   map[string]yamlfile.Locator{},
 	}
 	var errs []error
 	for _, r := range resources {
@@ -137,12 +138,12 @@ func gather(resources []resource) (Set, error) {
 			maps.Copy(set.Resources.Namespaces[namespace.Name], namespace.Labels)
 			continue
 		}
-		key := keyOf(r.document.Kind, r.object)
+		key := keyOf(r.kind, r.object)
 		if first, repeated := set.origins[key]; repeated {
-			errs = append(errs, r.document.Errorf("metadata.name", "the %s is already defined at %s", key, first.Place("metadata.name", 0)))
+			errs = append(errs, fmt.Errorf("%s: the %s is already defined at %s", r.origin("metadata.name", 0), key, first("metadata.name", 0)))
 			continue
 		}
-		set.origins[key] = r.document
+		set.origins[key] = r.origin
 		switch object := r.object.(type) {
 		case *v1alpha1.ToolFamily:
 			set.Resources.Families = append(set.Resources.Families, object)

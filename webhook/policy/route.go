@@ -3,6 +3,8 @@ package policy
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"checkrein.dev/checkrein/api/v1alpha1"
 	"checkrein.dev/checkrein/webhook/record"
 )
@@ -32,12 +34,15 @@ type Route struct {
 // the longest glob.
 func (s *Snapshot) Route(tool string, caller record.Caller) Route {
 	route := Route{Mode: v1alpha1.ModeEnforce}
-	namespace, known := s.namespaceLabels(caller.Namespace)
+	var namespace labels.Set
 	best := 0
 	for _, binding := range s.tools.find(tool) {
 		family := binding.Family
-		if !known && (family.callerSelector != nil || family.rolloutSelector != nil) {
-			return Route{Mode: v1alpha1.ModeEnforce, UnknownNamespace: true}
+		if family.callerSelector != nil || family.rolloutSelector != nil {
+			var known bool
+			if namespace, known = s.namespaceLabels(caller.Namespace); !known {
+				return Route{Mode: v1alpha1.ModeEnforce, UnknownNamespace: true}
+			}
 		}
 		if !family.covers(caller, namespace) {
 			continue

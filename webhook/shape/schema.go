@@ -38,7 +38,7 @@ func Compile(text []byte) (*Schema, error) {
 	}
 	s := &Schema{
 		Shape:    Shape{nodeOf(first.schema, map[*jsonschema.Schema]*node{})},
-		document: document, idle: make(chan *validator, 2*runtime.GOMAXPROCS(0)),
+		document: document, idle: make(chan *validator, runtime.GOMAXPROCS(0)),
 	}
 	s.idle <- first
 	return s, nil

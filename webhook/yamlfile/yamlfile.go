@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 	kjson "sigs.k8s.io/json"
@@ -26,6 +27,17 @@ type Document struct {
 	APIVersion string
 	Kind       string
 	node       *yaml.Node
+	// again reads the document anew, for a Locator.
+	again func() Document
+}
+
+// Locator finds lines in a document without keeping its tree, which is many times the size of its text.
+type Locator func(field string, line int) string
+
+// Locator returns the document's Place in a form that is cheap to keep.
+func (d Document) Locator() Locator {
+	again := d.again
+	return func(field string, line int) string { return again().Place(field, line) }
 }
 
 // Read returns the objects in a file. Empty documents are passed over, and a List gives its items.
@@ -43,6 +55,15 @@ func Read(file string) ([]Document, error) {
 // Parse is Read for text that is in memory.
 func Parse(file string, text []byte) ([]Document, error) {
 	text = bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n")) // files that were joined keep their byte order marks
+	documents, err := parse(file, text)
+	again := sync.OnceValues(func() ([]Document, error) { return parse(file, text) })
+	for i := range documents {
+		documents[i].again = func() Document { same, _ := again(); return same[i] }
+	}
+	return documents, err
+}
+
+func parse(file string, text []byte) ([]Document, error) {
 	var documents []Document
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var root yaml.Node
