@@ -14,6 +14,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"time"
 
 	"checkrein.dev/checkrein/api/guard"
 )
@@ -24,7 +25,15 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	proxy := &httputil.ReverseProxy{
+	// This port is a client that never sends a request twice. It drops idle connections well within a replica's drain,
+	// since in HTTP/1.1 a server cannot close one without racing the next request on it.
+	plain := relay(config, service, time.Second, func(r *http.Request) { r.Header.Del(guard.HeaderIdempotencyKey) })
+	go func() { log.Fatal(http.ListenAndServe(":8081", plain)) }()
+	log.Fatal(http.ListenAndServe(":8080", relay(config, service, 0, makeResendable)))
+}
+
+func relay(config guard.Config, service *url.URL, idleTimeout time.Duration, prepare func(*http.Request)) http.Handler {
+	return &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(service)
 			if replica := r.In.Header.Get("Relay-To"); replica != "" {
@@ -33,10 +42,11 @@ func main() {
 			if token, err := os.ReadFile(config.TokenFile); err == nil {
 				r.Out.Header.Set("Authorization", "Bearer "+string(token))
 			}
-			makeResendable(r.Out)
+			prepare(r.Out)
 		},
 		Transport: &http.Transport{
 			MaxIdleConnsPerHost: 256,
+			IdleConnTimeout:     idleTimeout,
 			DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 				bundle, err := os.ReadFile(config.CAFile)
 				if err != nil {
@@ -51,7 +61,6 @@ func main() {
 			guard.Problemf(guard.CodeUnavailable, "the Pod could not reach Checkrein: %v", err).Write(w)
 		},
 	}
-	log.Fatal(http.ListenAndServe(":8080", proxy))
 }
 
 // makeResendable lets net/http send the request again if an idle connection turns out closed, as it does for any client.
