@@ -96,6 +96,8 @@ func start(t testing.TB) *Server {
 	api.Path = program(t, "kube-apiserver")
 	// Without this, a webhook that names a Service would make the API server dial a cluster IP, off this machine.
 	api.Configure().Set("enable-aggregator-routing", "true")
+	// Without these, it looks for an address on the default route, and does not start where there is none.
+	api.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
 
 	config, err := env.Start()
 	if err != nil {

@@ -24,7 +24,6 @@ import (
 	"checkrein.dev/checkrein/test/apiserver"
 	"checkrein.dev/checkrein/test/fakejev"
 	"checkrein.dev/checkrein/test/postgres"
-	"checkrein.dev/checkrein/test/testenv"
 )
 
 const system = v1alpha1.DefaultNamespace
@@ -78,7 +77,7 @@ type fleet struct {
 
 func startFleet(t testing.TB, s setup) *fleet {
 	t.Helper()
-	f := &fleet{Server: loopbackAPIServer(t), jev: fakejev.Start(t, SoundJev()), caFile: filepath.Join(t.TempDir(), "ca.crt")}
+	f := &fleet{Server: apiserver.Shared(t), jev: fakejev.Start(t, SoundJev()), caFile: filepath.Join(t.TempDir(), "ca.crt")}
 	f.Apply(t, Resources(cmp.Or(s.judgeTimeout, 20*time.Second))+"---"+s.resources)
 	t.Cleanup(func() { // or the next fleet would wait for a dead leader
 		must(t, f.Client.DeleteAllOf(context.WithoutCancel(t.Context()), &coordinationv1.Lease{}, client.InNamespace(system)))
@@ -107,18 +106,6 @@ func startFleet(t testing.TB, s setup) *fleet {
 	}
 	f.mountAuthorities(t, 1)
 	return f
-}
-
-// loopbackAPIServer also starts where there is no default route, as under CLUSTER_EXEC. kube-apiserver would look there
-// for an address to advertise.
-func loopbackAPIServer(t testing.TB) *apiserver.Server {
-	t.Helper()
-	dir := t.TempDir()
-	script := fmt.Sprintf("#!/bin/sh\nexec %q \"$@\" --advertise-address=127.0.0.1 --endpoint-reconciler-type=none\n", testenv.Tool(t, "kube-apiserver"))
-	must(t, os.WriteFile(filepath.Join(dir, "kube-apiserver"), []byte(script), 0o700))
-	must(t, os.Symlink(testenv.Tool(t, "etcd"), filepath.Join(dir, "etcd")))
-	t.Setenv("KUBEBUILDER_ASSETS", dir)
-	return apiserver.Shared(t)
 }
 
 // mountAuthorities waits until so many authorities are published, and does what a kubelet does with the ConfigMap.
