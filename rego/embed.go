@@ -16,7 +16,7 @@ var builtins string
 // Library returns the source of the library's modules by file name, without their tests.
 func Library() (map[string]string, error) {
 	modules := map[string]string{}
-	return modules, fs.WalkDir(library, ".", func(name string, _ fs.DirEntry, err error) error {
+	err := fs.WalkDir(library, ".", func(name string, _ fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(name, ".rego") || strings.HasSuffix(name, "_test.rego") {
 			return err
 		}
@@ -24,6 +24,7 @@ func Library() (map[string]string, error) {
 		modules[name] = string(source)
 		return err
 	})
+	return modules, err
 }
 
 // Builtins lists the OPA built-ins that policies may call.

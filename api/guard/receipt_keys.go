@@ -75,7 +75,8 @@ func (k *keyCache) fetch(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
 	set, err := exchange[jose.JSONWebKeySet](ctx, k.client, request{path: "/v1/keys"})
-	if k.failure = err; err == nil {
+	k.failure = err
+	if err == nil {
 		k.mu.Lock()
 		defer k.mu.Unlock()
 		k.set, k.fetched = set, time.Now()

@@ -51,11 +51,13 @@ func (f *testFlags) run(cmd *cobra.Command, paths []string) error {
 	out, total, failed := cmd.OutOrStdout(), 0, 0
 	for _, s := range suites {
 		results, warnings, err := s.Run(cmd.Context(), f.policies.options())
-		if printWarnings(warnings); err != nil {
+		printWarnings(warnings)
+		if err != nil {
 			return err
 		}
 		for _, result := range results {
-			if total++; result.Failure != "" {
+			total++
+			if result.Failure != "" {
 				failed++
 			}
 			if err := f.print(out, result); err != nil {

@@ -43,7 +43,8 @@ func (d *Desk) powers(ctx context.Context, user access.User, hold *record.Hold, 
 		}
 	}
 	var err error
-	if p.own, err = d.owns(ctx, user, hold); p.own {
+	p.own, err = d.owns(ctx, user, hold)
+	if p.own {
 		p.granted = slices.DeleteFunc(p.granted, func(kind guard.Verdict) bool { return kind == guard.Review })
 	}
 	return p, err

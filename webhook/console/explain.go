@@ -158,7 +158,8 @@ func fieldOf(name string, value jsontext.Value) field {
 	}
 	value = value.Clone()
 	// Format spells out needless escapes, so that none hides a word. On an error the value stays as it was sent.
-	if _ = value.Format(jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true)); len(value) > oneLine && len(value) <= mostIndented {
+	_ = value.Format(jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true))
+	if len(value) > oneLine && len(value) <= mostIndented {
 		_ = value.Format(jsontext.WithIndent("  "))
 	}
 	return field{Name: name, Value: string(value)}

@@ -70,7 +70,8 @@ func judgeOf(result record.PolicyResult, current *policy.Policy) *judgeView {
 		}
 		view.add(signal, &now.Spec.Questions[index], limits)
 	}
-	if view.TextWithheld = !sameText; sameText {
+	view.TextWithheld = !sameText
+	if sameText {
 		view.Text = now.Spec.PolicyText
 	}
 	return view

@@ -87,7 +87,8 @@ func thresholdOf(c v1alpha1.Condition, question *v1alpha1.Question) threshold {
 			return t
 		}
 		t.Drawn, t.At = true, *bound.value/highest(question)
-		if t.Width = t.At; bound.upward {
+		t.Width = t.At
+		if bound.upward {
 			t.From, t.Width = t.At, 1-t.At
 		}
 		return t

@@ -63,7 +63,8 @@ func FromRecords(records iter.Seq2[*record.Record, error], query Query) (*Report
 		if !filter.Matches(r) {
 			continue
 		}
-		if b.recent.add(r); query.Family == "" || r.Family == query.Family {
+		b.recent.add(r)
+		if query.Family == "" || r.Family == query.Family {
 			b.addRecord(r)
 		}
 	}

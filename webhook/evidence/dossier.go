@@ -72,7 +72,8 @@ func (d *dossier) addLabel(r *record.Record, groupings []grouping) {
 		}
 	}
 	if r.Label.Source == record.FromReview {
-		if d.reviewed++; r.Label.Verdict != guard.Deny {
+		d.reviewed++
+		if r.Label.Verdict != guard.Deny {
 			d.approved++
 		}
 	}

@@ -47,7 +47,8 @@ func (f *Family) addSum(key tally.Key, n int64) {
 			f.Shadow += n
 		}
 	case tally.Resends:
-		if f.Resends += n; key.Verdict == guard.Allow && key.Mode != guard.Shadow {
+		f.Resends += n
+		if key.Verdict == guard.Allow && key.Mode != guard.Shadow {
 			f.Released += n
 		}
 	case tally.Failed:
@@ -146,7 +147,8 @@ func (c *Candidate) add(flip Flip) {
 		c.Unjudged += flip.Count
 		return
 	}
-	switch c.Tried += flip.Count; {
+	c.Tried += flip.Count
+	switch {
 	case flip.To == flip.From:
 		return
 	case flip.Looser():

@@ -114,7 +114,8 @@ func compareGroups(a, b Group) int {
 func (d *dossier) group(by, value string) *account {
 	key := groupKey{by, cmp.Or(tally.Clip(value), noValue)}
 	if d.groups[key] == nil {
-		if d.groupCounts[by]++; d.groupCounts[by] > mostGroups {
+		d.groupCounts[by]++
+		if d.groupCounts[by] > mostGroups {
 			key.value = tally.Other
 		}
 	}

@@ -61,7 +61,8 @@ func (t *recent) add(r *record.Record) {
 		s.args = r.Args
 	}
 	t.unsorted = t.unsorted || len(t.steps) > 0 && r.ID < t.steps[len(t.steps)-1].id
-	if t.steps = append(t.steps, s); len(t.steps) == 2*RecentCalls {
+	t.steps = append(t.steps, s)
+	if len(t.steps) == 2*RecentCalls {
 		t.trim()
 	}
 }
@@ -81,7 +82,8 @@ func (t *recent) follow(of func(family string) *AfterRefusal) {
 	for _, next := range t.steps {
 		if refusal, ok := refusals[next.session]; ok && next.time.Sub(refusal.time) <= reaction {
 			attempts := of(refusal.family).kind(refusal, next)
-			if attempts.Count++; next.allowed {
+			attempts.Count++
+			if next.allowed {
 				attempts.Allowed++
 			}
 		}

@@ -27,7 +27,8 @@ func (s *script) add(n int, verdict guard.Verdict, changes ...func(*record.Recor
 	for range n {
 		at := start.Add(time.Duration(len(s.records)) * time.Minute)
 		r := &record.Record{ID: record.NewID(at), Time: at, Tool: "refund", Family: "refunds", Mode: guard.Enforce, Verdict: verdict, Micros: 100}
-		if r.Digest = r.ID; verdict != guard.Allow {
+		r.Digest = r.ID
+		if verdict != guard.Allow {
 			r.Reasons = []record.Reason{{Verdict: verdict, Layer: record.LayerFloor, Policy: "system/refunds", Rule: string(verdict)}}
 		}
 		for _, change := range changes {
@@ -203,10 +204,12 @@ func TestASampleIsHalfAllowedCallsAndDrawnFromAll(t *testing.T) {
 		}
 		verdicts, ids := map[guard.Verdict]int{}, map[string]bool{}
 		for _, r := range sample {
-			if verdicts[r.Verdict]++; r.Label != nil || ids[r.ID] {
+			verdicts[r.Verdict]++
+			if r.Label != nil || ids[r.ID] {
 				t.Errorf("%s is labelled already, or was drawn twice", r.ID)
 			}
-			if ids[r.ID] = true; r.Verdict == guard.Allow && start.Sub(r.Time) > evidencetest.Span/2 {
+			ids[r.ID] = true
+			if r.Verdict == guard.Allow && start.Sub(r.Time) > evidencetest.Span/2 {
 				older++
 			}
 		}

@@ -94,7 +94,8 @@ func texts(value jsontext.Value) []string {
 		}
 		text := token.String()
 		if kind, length := decoder.StackIndex(decoder.StackDepth()); kind == '{' && length%2 == 1 {
-			if name = text; name == "returnDisplay" && decoder.StackDepth() == 1 {
+			name = text
+			if name == "returnDisplay" && decoder.StackDepth() == 1 {
 				_ = decoder.SkipValue() // the next read fails too
 			}
 		} else if text != "" && !isPackaging(name, text) {

@@ -70,7 +70,8 @@ func (b *board) leave(ctx context.Context, wanted []*want) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, w := range wanted {
-		if w.callers--; w.callers > 0 {
+		w.callers--
+		if w.callers > 0 {
 			continue
 		}
 		b.remove(w)

@@ -119,8 +119,8 @@ func (q *inquiry) run(ctx context.Context) error {
 		if last != nil && errors.Is(err, judge.ErrNoQuota) {
 			return last
 		}
-		var failed *failure
-		if !errors.As(err, &failed) || !failed.passing || try == maxTries {
+		failed, ok := errors.AsType[*failure](err)
+		if !ok || !failed.passing || try == maxTries {
 			return err
 		}
 		backoff := firstBackoff << (try - 1)

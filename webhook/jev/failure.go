@@ -49,8 +49,8 @@ func interrupted(ctx context.Context) error {
 
 // retryable returns the same failure as one that is worth another try.
 func retryable(err error) error {
-	var f *failure
-	if !errors.As(err, &f) {
+	f, ok := errors.AsType[*failure](err)
+	if !ok {
 		return err
 	}
 	again := *f

@@ -89,7 +89,8 @@ func (p *pace) observe(took time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.recent[p.seen%len(p.recent)] = took
-	if p.seen++; p.seen%every == 0 {
+	p.seen++
+	if p.seen%every == 0 {
 		recent := p.recent
 		sorted := recent[:min(p.seen, len(recent))]
 		slices.Sort(sorted)

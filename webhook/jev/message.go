@@ -38,7 +38,8 @@ func checkSize(request judge.Request, limit int) error {
 		for _, level := range q.Levels {
 			size += len(level)
 		}
-		if total += size; len(request.State)+size > limit || total > 2*limit {
+		total += size
+		if len(request.State)+size > limit || total > 2*limit {
 			return errTooLarge
 		}
 	}

@@ -36,7 +36,7 @@ func newMetrics() *metrics {
 
 func (m *metrics) observe(r result, took time.Duration) {
 	outcome := "ok"
-	if failed := (*failure)(nil); errors.As(r.err, &failed) {
+	if failed, ok := errors.AsType[*failure](r.err); ok {
 		outcome = failed.result
 	}
 	m.attempts.WithLabelValues(outcome).Inc()

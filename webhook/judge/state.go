@@ -124,7 +124,8 @@ func (j *Judge) stateValue(field v1alpha1.StateField, document call.Object, side
 	case fromContentRead:
 		value = lastCharacters(joinText(list), last)
 	case fromHistory:
-		if value = list[max(0, len(list)-last):]; len(list) == 0 {
+		value = list[max(0, len(list)-last):]
+		if len(list) == 0 {
 			return nil
 		}
 	}

@@ -36,7 +36,8 @@ func (a *analyzer) callFunction(f *function, args []value) value {
 func (a *analyzer) uncalledFunctions() {
 	for len(a.declared) > 0 { // the list grows when one function declares another
 		f := a.declared[0]
-		if a.declared = a.declared[1:]; !f.called {
+		a.declared = a.declared[1:]
+		if !f.called {
 			a.callFunction(f, unknownList)
 		}
 	}

@@ -58,7 +58,8 @@ func (a *analyzer) format(words []value) string {
 		}
 		a.spend(len(words[0].text) + len(text))
 		output.WriteString(text)
-		if args = args[used:]; used == 0 || len(args) == 0 {
+		args = args[used:]
+		if used == 0 || len(args) == 0 {
 			return output.String()
 		}
 	}

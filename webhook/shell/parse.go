@@ -59,7 +59,10 @@ func (a *analyzer) endComments(text string) string {
 	syntax.Walk(file, func(node syntax.Node) bool {
 		if node == nil {
 			depth--
-		} else if depth++; depth > MaxCommands {
+			return true
+		}
+		depth++
+		if depth > MaxCommands {
 			panic(errTooDeep)
 		}
 		if comment, ok := node.(*syntax.Comment); ok && strings.HasSuffix(comment.Text, "\\\n") {

@@ -20,7 +20,8 @@ func (a *analyzer) patch(text string) {
 		switch action, name, _ := strings.Cut(header, ":"); action {
 		case "Add File", "Update File", "Delete File", "Move to":
 			a.work += len(a.cwd())
-			if files++; files > maxFiles || a.work > maxWork {
+			files++
+			if files > maxFiles || a.work > maxWork {
 				a.unresolved("the patch names too many files")
 				return
 			}

@@ -117,7 +117,8 @@ func (a *analyzer) unresolved(format string, args ...any) {
 }
 
 func (a *analyzer) spend(work int) {
-	if a.work += work; a.work > maxWork {
+	a.work += work
+	if a.work > maxWork {
 		panic("the script expands to too much text")
 	}
 }
@@ -125,7 +126,8 @@ func (a *analyzer) spend(work int) {
 // descend and ascend bracket every recursion.
 func (a *analyzer) descend() {
 	a.spend(stepWork)
-	if a.depth++; a.depth > MaxDepth {
+	a.depth++
+	if a.depth > MaxDepth {
 		panic(errTooDeep)
 	}
 }

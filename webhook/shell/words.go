@@ -131,7 +131,8 @@ func (e *expansion) parts(parts []syntax.WordPart, quoted bool) {
 func (e *expansion) literal(text string, first bool) {
 	if first && strings.HasPrefix(text, "~") {
 		user, _, _ := strings.Cut(text, "/")
-		switch text = text[len(user):]; user {
+		text = text[len(user):]
+		switch user {
 		case "~+":
 			e.write(e.join(e.get("PWD"), ""))
 		case "~-":

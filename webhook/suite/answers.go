@@ -31,7 +31,8 @@ type givenAnswers struct {
 func (g *givenAnswers) Ask(_ context.Context, request judge.Request) (judge.Reply, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.asked = true; g.fails {
+	g.asked = true
+	if g.fails {
 		return judge.Reply{}, errors.New("the case says that Jev fails")
 	}
 	reply := judge.Reply{Answers: map[string]record.Answer{}}
@@ -76,7 +77,8 @@ func parseChoice(question *v1alpha1.Question, given json.RawMessage) (answer rec
 	}
 	rest := 1.0
 	for name, p := range byName {
-		if rest -= p; !slices.ContainsFunc(question.Options, func(o v1alpha1.Option) bool { return o.Name == name }) {
+		rest -= p
+		if !slices.ContainsFunc(question.Options, func(o v1alpha1.Option) bool { return o.Name == name }) {
 			return answer, fmt.Errorf("names %q, which is not an option", name)
 		}
 	}

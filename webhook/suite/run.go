@@ -118,7 +118,8 @@ func (q *sequence) runCase(ctx context.Context, c *Case) (Result, error) {
 	given := &givenAnswers{answers: Answers{}, fails: c.JevFails}
 	maps.Copy(given.answers, q.suite.Answers)
 	maps.Copy(given.answers, c.Answers)
-	if q.now = q.now.Add(time.Microsecond); !c.Now.IsZero() {
+	q.now = q.now.Add(time.Microsecond)
+	if !c.Now.IsZero() {
 		q.now = c.Now
 	}
 	caller := record.Caller{

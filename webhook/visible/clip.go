@@ -4,7 +4,8 @@ package visible
 func Clip(text string, characters int) string {
 	cut := 0
 	for at := range text {
-		if characters--; characters < 0 {
+		characters--
+		if characters < 0 {
 			return text[:cut] + "…"
 		}
 		cut = at

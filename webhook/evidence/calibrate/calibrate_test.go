@@ -210,7 +210,8 @@ func TestTheMarginCoversJitter(t *testing.T) {
 		for i := range signals {
 			signals[i].Answer.Value += 0.15
 		}
-		if wrong++; len(fitted.Reasons(signals)) == 0 {
+		wrong++
+		if len(fitted.Reasons(signals)) == 0 {
 			allowed++
 		}
 	}

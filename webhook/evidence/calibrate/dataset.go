@@ -139,7 +139,8 @@ func (p *part) weigh() {
 	strata := p.strata(measure{})
 	for i := range p.samples {
 		s := &p.samples[i]
-		if s.weight = 1; s.random {
+		s.weight = 1
+		if s.random {
 			s.weight = strata[s.stratum].Weight()
 		}
 	}

@@ -64,7 +64,8 @@ func dialsOf(spec *v1alpha1.Judge) dials {
 				d.values = append(d.values, value)
 			}
 		}
-		if slices.Sort(d.values); d.up < 0 {
+		slices.Sort(d.values)
+		if d.up < 0 {
 			slices.Reverse(d.values)
 		}
 		d.current = slices.Index(d.values, *t.value)

@@ -85,7 +85,8 @@ func (f *fitter) path(throughCurrent bool) []setting {
 			end[i] = len(d.values) - 1
 		}
 	}
-	if f.strictest = end; throughCurrent {
+	f.strictest = end
+	if throughCurrent {
 		f.strictest = f.dials.current()
 	}
 	f.settle(1)

@@ -55,7 +55,8 @@ func runs(samples []sample, key func(sample) float64) (list []run) {
 			list = append(list, run{key: key(s)})
 		}
 		last := &list[len(list)-1]
-		if last.labels++; s.label == guard.Allow {
+		last.labels++
+		if s.label == guard.Allow {
 			last.right += s.weight
 		} else {
 			last.wrong += s.weight

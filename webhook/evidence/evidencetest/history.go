@@ -36,7 +36,8 @@ func Fill(b *testing.B, location string) {
 	stored := 0
 	s := fill(b, location, func(yield func(*record.Record) bool) {
 		for r := range Traffic(*decisions, *decisions/100, time.Now()) {
-			if stored++; stored%100_000 == 0 {
+			stored++
+			if stored%100_000 == 0 {
 				fmt.Printf("storing decision %d of %d\n", stored, *decisions)
 			}
 			if !yield(r) {

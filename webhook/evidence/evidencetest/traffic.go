@@ -82,7 +82,8 @@ func Traffic(n, labels int, end time.Time) iter.Seq[*record.Record] {
 				Args:    fmt.Appendf(nil, `{"amount":%d,"customer":"cus_%d"}`, amount, i),
 				Context: guard.Context{UserMessages: []string{"My order came late. Please pay it back."}},
 			})))
-			if must(r, err); random.IntN(n) < labels {
+			must(r, err)
+			if random.IntN(n) < labels {
 				r.Label = &record.Label{Verdict: truth, Source: record.FromSample}
 			}
 			if !yield(r) {
@@ -117,7 +118,8 @@ func fill(t testing.TB, location string, records iter.Seq[*record.Record]) *stor
 	group.SetLimit(256)
 	labels := map[string]record.Label{}
 	for r := range records {
-		if now.Store(r.Time.Unix()); r.Label != nil {
+		now.Store(r.Time.Unix())
+		if r.Label != nil {
 			labels[r.ID] = *r.Label
 		}
 		group.Go(func() error {

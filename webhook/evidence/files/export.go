@@ -38,8 +38,12 @@ func Export(file io.Reader) iter.Seq2[*record.Record, error] {
 				yield(nil, err)
 				return
 			}
-			before := len(seen)
-			if seen[maphash.String(seed, r.ID)] = struct{}{}; len(seen) > before && !yield(r, nil) {
+			id := maphash.String(seed, r.ID)
+			if _, repeated := seen[id]; repeated {
+				continue
+			}
+			seen[id] = struct{}{}
+			if !yield(r, nil) {
 				return
 			}
 		}
@@ -76,10 +80,14 @@ var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // readChunk reads up to the end of a line. It returns bufio.ErrBufferFull if there is none in reach.
 func readChunk(reader *bufio.Reader, lines *bytes.Buffer) error {
-	for lines.Reset(); ; {
+	lines.Reset()
+	for {
 		part, err := reader.ReadSlice('\n')
 		lines.Write(part)
-		if goOn := err == nil && lines.Len() < chunkBytes || errors.Is(err, bufio.ErrBufferFull) && lines.Len() < longestLine; !goOn {
+		switch {
+		case err == nil && lines.Len() < chunkBytes: // there is room for another line
+		case errors.Is(err, bufio.ErrBufferFull) && lines.Len() < longestLine: // the line goes on
+		default:
 			return err
 		}
 	}

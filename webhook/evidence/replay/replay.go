@@ -34,7 +34,8 @@ const askingWorkers = 8
 // Run replays records, several at a time. The result does not depend on their order.
 func Run(ctx context.Context, records iter.Seq2[*record.Record, error], options Options) (*Result, error) {
 	e, workers := engine.New(engine.Options{Asker: options.Asker}), runtime.GOMAXPROCS(0)
-	if e.Load(options.Snapshot); options.Asker != nil {
+	e.Load(options.Snapshot)
+	if options.Asker != nil {
 		workers = askingWorkers
 	}
 	var (

@@ -115,7 +115,8 @@ func (c *collector) add(old *record.Record, o outcome) {
 
 func (c *collector) addChange(change Change, old, replayed *record.Record) {
 	if old.Label != nil {
-		switch change.Label = bulk.Own(old.Label.Verdict); change.Label {
+		change.Label = bulk.Own(old.Label.Verdict)
+		switch change.Label {
 		case change.To:
 			c.Mended++
 		case change.From:
@@ -123,7 +124,8 @@ func (c *collector) addChange(change Change, old, replayed *record.Record) {
 		}
 	}
 	flip := evidence.Flip{From: change.From, To: change.To}
-	if c.flips[flip]++; flip.Looser() {
+	c.flips[flip]++
+	if flip.Looser() {
 		c.Looser, change.Reasons = c.Looser+1, ownReasons(old.Reasons)
 		c.looser = keep(c.looser, change, c.examples)
 	} else {
