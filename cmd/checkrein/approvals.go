@@ -36,8 +36,7 @@ func newApprovalsListCommand() *cobra.Command {
 		Example: "  checkrein approvals list -n support\n  checkrein approvals list --state rejected,expired -o json",
 		Args:    cobra.NoArgs,
 	}
-	cmd.Flags().StringSliceVarP(&filter.Namespaces, "namespace", "n", nil, "the agents' namespaces (default: all that you may see)")
-	cmd.Flags().StringVar(&filter.Family, "family", "", "only calls of this ToolFamily")
+	addScope(cmd, &filter.Namespaces, &filter.Family)
 	cmd.Flags().Var(wordsFlag[guard.ApprovalState]{&filter.States}, "state", fmt.Sprintf("any of %v (default: pending)", operator.States))
 	cmd.Flags().BoolVar(&all, "all", false, "holds in every state")
 	cmd.MarkFlagsMutuallyExclusive("state", "all")

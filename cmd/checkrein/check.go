@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -59,15 +58,11 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 		cmd.PrintErrf("The files load. Families: %d. Policies: %d.\n", len(set.Resources.Families), len(set.Resources.Policies))
 		return nil
 	}
-	name, input := "standard input", cmd.InOrStdin()
-	if args[0] != "-" {
-		file, err := os.Open(args[0])
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		name, input = args[0], file
+	calls, err := openInput(cmd, args[0])
+	if err != nil {
+		return err
 	}
+	defer calls.Close()
 	options := engine.Options{Asker: jev.New(jev.FromEnvironment())}
 	if f.sequence {
 		memory, err := store.Open(cmd.Context(), store.Memory, store.Options{})
@@ -80,15 +75,15 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 	e := engine.New(options)
 	e.Load(snapshot)
 	e.SetKillSwitches(set.KillSwitches, time.Time{})
-	return f.decideAll(cmd.Context(), e, name, input, cmd.OutOrStdout())
+	return f.decideAll(cmd.Context(), e, calls, cmd.OutOrStdout())
 }
 
-func (f *checkFlags) decideAll(ctx context.Context, e *engine.Engine, name string, input io.Reader, output io.Writer) error {
+func (f *checkFlags) decideAll(ctx context.Context, e *engine.Engine, calls input, output io.Writer) error {
 	out := bufio.NewWriter(output)
 	defer out.Flush()
-	for line, err := range call.Lines(flushBeforeRead{input, out}) {
+	for line, err := range call.Lines(flushBeforeRead{calls, out}) {
 		if err != nil {
-			return fmt.Errorf("%s:%d: line %[2]d is not a call: %w", name, line.Number, err)
+			return fmt.Errorf("%s:%d: line %[2]d is not a call: %w", calls.name, line.Number, err)
 		}
 		decision, decided, err := e.Examine(ctx, f.caller.Caller, line.Call)
 		if err = cmp.Or(err, ctx.Err()); err != nil {

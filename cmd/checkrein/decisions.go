@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/time/rate"
 
 	"checkrein.dev/checkrein/api/guard"
 	"checkrein.dev/checkrein/webhook/operator"
@@ -29,9 +28,8 @@ func newDecisionsCommand() *cobra.Command {
 // addDecisionFilter adds the flags that select decisions.
 func addDecisionFilter(cmd *cobra.Command, filter *record.Filter) {
 	flags := cmd.Flags()
-	flags.StringSliceVarP(&filter.Namespaces, "namespace", "n", nil, "the agents' namespaces (default: all that you may see)")
+	addScope(cmd, &filter.Namespaces, &filter.Family)
 	flags.StringVar(&filter.Workload, "caller", "", "only calls by this NAMESPACE/SERVICEACCOUNT")
-	flags.StringVar(&filter.Family, "family", "", "only calls of this ToolFamily")
 	flags.StringVar(&filter.Tool, "tool", "", "only calls of this tool")
 	flags.StringVar(&filter.Session, "session", "", "only calls in this session")
 	flags.Var(wordsFlag[guard.Verdict]{&filter.Verdicts}, "verdict", "any of allow, confirm, review and deny")
@@ -43,8 +41,7 @@ func addDecisionFilter(cmd *cobra.Command, filter *record.Filter) {
 	flags.BoolVar(&filter.Unlabelled, "unlabelled", false, "only calls without a label")
 	flags.BoolVar(&filter.Mismatch, "mismatch", false, "only calls where what ran is not what was allowed")
 	flags.StringVar(&filter.Text, "search", "", "text in the tool, user, session, arguments, context or reasons")
-	flags.Var(momentFlag{&filter.Since}, "since", "an age such as 90m or 7d, a date in UTC, or an RFC 3339 time")
-	flags.Var(momentFlag{&filter.Until}, "until", "the end, in the forms of --since")
+	addPeriod(cmd, &filter.Since, &filter.Until)
 	cmd.MarkFlagsMutuallyExclusive("labelled", "unlabelled")
 }
 
@@ -162,11 +159,4 @@ func newDecisionsExportCommand() *cobra.Command {
 		}
 		return out.Flush()
 	})
-}
-
-// slowProgress returns a function that runs a report every few seconds, and never in work that ends sooner.
-func slowProgress() func(report func()) {
-	sometimes := &rate.Sometimes{Interval: 3 * time.Second}
-	sometimes.Do(func() {})
-	return sometimes.Do
 }

@@ -4,16 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"iter"
-	"os"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"checkrein.dev/checkrein/webhook/evidence"
-	"checkrein.dev/checkrein/webhook/evidence/bound"
 	"checkrein.dev/checkrein/webhook/evidence/files"
 	"checkrein.dev/checkrein/webhook/operator"
 	"checkrein.dev/checkrein/webhook/record"
@@ -30,10 +25,8 @@ type evidenceFlags struct {
 }
 
 func addEvidenceScope(cmd *cobra.Command, query *tally.Query) {
-	cmd.Flags().StringSliceVarP(&query.Namespaces, "namespace", "n", nil, "the agents' namespaces (default: all that you may see)")
-	cmd.Flags().StringVar(&query.Family, "family", "", "only calls of this ToolFamily")
-	cmd.Flags().Var(momentFlag{&query.Since}, "since", "an age such as 90m or 7d, a date in UTC, or an RFC 3339 time")
-	cmd.Flags().Var(momentFlag{&query.Until}, "until", "the end, in the forms of --since")
+	addScope(cmd, &query.Namespaces, &query.Family)
+	addPeriod(cmd, &query.Since, &query.Until)
 }
 
 // run adds the flags to cmd, which takes an export as its one argument, and connects only if there is none.
@@ -78,7 +71,8 @@ func (f *evidenceFlags) records(cmd *cobra.Command, filter record.Filter) iter.S
 			if (err != nil || filter.Matches(r)) && !yield(r, err) {
 				return
 			}
-			if read++; read%64 == 0 { // the clock is dear beside a record
+			read++
+			if read%64 == 0 { // the clock is dear beside a record
 				progress(func() { cmd.PrintErrln("Read", read, "decisions so far") })
 			}
 		}
@@ -87,89 +81,32 @@ func (f *evidenceFlags) records(cmd *cobra.Command, filter record.Filter) iter.S
 
 func (f *evidenceFlags) exported(cmd *cobra.Command) iter.Seq2[*record.Record, error] {
 	return func(yield func(*record.Record, error) bool) {
-		var labels []evidence.Labelling
-		var err error
-		if f.labels != "" {
-			labels, err = readLabelFile(cmd, f.labels)
-		}
-		if err == nil {
-			err = readEvidenceFile(cmd, f.export, func(file io.Reader) error {
-				for r, err := range files.Labelled(files.Export(file), labels) {
-					if err != nil || !yield(r, nil) {
-						return err
-					}
-				}
-				return nil
-			})
-		}
-		if err != nil {
+		if err := f.readExport(cmd, func(r *record.Record) bool { return yield(r, nil) }); err != nil {
 			yield(nil, err)
 		}
 	}
 }
 
-func readLabelFile(cmd *cobra.Command, name string) (labels []evidence.Labelling, err error) {
-	err = readEvidenceFile(cmd, name, func(file io.Reader) (err error) {
-		labels, err = files.Labels(file)
-		return err
-	})
-	return labels, err
-}
-
-// readEvidenceFile reads a file, or standard input for "-", and puts its name before an error.
-func readEvidenceFile(cmd *cobra.Command, name string, read func(io.Reader) error) error {
-	input := cmd.InOrStdin()
-	if name == "-" {
-		name = "standard input"
-	} else {
-		file, err := os.Open(name)
-		if err != nil {
+// readExport visits the export's records, with the labels laid over them, until visit returns false.
+func (f *evidenceFlags) readExport(cmd *cobra.Command, visit func(*record.Record) bool) (err error) {
+	var labels []evidence.Labelling
+	if f.labels != "" {
+		if labels, err = readInput(cmd, f.labels, files.Labels); err != nil {
 			return err
 		}
-		defer file.Close()
-		input = file
 	}
-	if err := read(input); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
+	export, err := openInput(cmd, f.export)
+	if err != nil {
+		return err
+	}
+	defer export.Close()
+	for r, err := range files.Labelled(files.Export(export), labels) {
+		if err != nil {
+			return fmt.Errorf("%s: %w", export.name, err)
+		}
+		if !visit(r) {
+			break
+		}
 	}
 	return nil
-}
-
-// shareFlag is a fraction, written as 0.01 or 1%.
-type shareFlag struct{ share *float64 }
-
-func (shareFlag) Type() string     { return "share" }
-func (f shareFlag) String() string { return sharePercent(*f.share) }
-
-func (f shareFlag) Set(text string) error {
-	number, percent := strings.CutSuffix(strings.TrimSpace(text), "%")
-	share, err := strconv.ParseFloat(number, 64)
-	if percent {
-		share /= 100
-	}
-	if err != nil || !(share > 0 && share < 1) {
-		return errors.New("use a share between 0 and 1, such as 0.01 or 1%")
-	}
-	*f.share = share
-	return nil
-}
-
-// sharePercent keeps three digits, so that a small rate never reads as none.
-func sharePercent(share float64) string {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(100*share, 'g', 3, 64), 64)
-	return strconv.FormatFloat(rounded, 'f', -1, 64) + "%"
-}
-
-func rateText(r bound.Rate) string {
-	if r.Of == 0 {
-		return "-"
-	}
-	return fmt.Sprintf("%d of %d, at most %s", r.Count, r.Of, sharePercent(r.UpperBound))
-}
-
-func estimateText(e bound.Estimate) string {
-	if e.Worth == 0 {
-		return "unknown"
-	}
-	return fmt.Sprintf("%s, at most %s", sharePercent(e.Rate), sharePercent(e.UpperBound))
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -18,7 +17,6 @@ import (
 
 	"checkrein.dev/checkrein/webhook/draft"
 	proxy "checkrein.dev/checkrein/webhook/mcp"
-	"checkrein.dev/checkrein/webhook/visible"
 )
 
 type importFlags struct {
@@ -56,9 +54,7 @@ func (f *importFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	for _, warning := range drafted.Warnings {
-		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", visible.Line(warning))
-	}
+	printWarnings(drafted.Warnings)
 	return drafted.WriteYAML(cmd.OutOrStdout())
 }
 
@@ -79,29 +75,14 @@ func (f *importFlags) read(cmd *cobra.Command, args []string) (name string, tool
 			return "", nil, err
 		}
 		transport = &mcp.StreamableClientTransport{Endpoint: args[0], HTTPClient: client, DisableStandaloneSSE: true}
-	case args[0] == "-":
-		tools, err = draft.FromList(cmd.InOrStdin())
-		return "", tools, err
 	default:
-		return importFile(args[0])
+		tools, err = readInput(cmd, args[0], draft.FromList)
+		return strings.TrimSuffix(filepath.Base(args[0]), filepath.Ext(args[0])), tools, err
 	}
 	if name, tools, err = draft.FromServer(ctx, transport, version); err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	return name, tools, err
-}
-
-func importFile(path string) (name string, _ []draft.Tool, _ error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", nil, err
-	}
-	defer file.Close()
-	tools, err := draft.FromList(file)
-	if err != nil {
-		return "", nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), tools, nil
 }
 
 func (f *importFlags) client() (*http.Client, error) {

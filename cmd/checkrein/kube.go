@@ -3,12 +3,17 @@ package main
 import (
 	"errors"
 	"fmt"
+	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"checkrein.dev/checkrein/api/v1alpha1"
+	"checkrein.dev/checkrein/controllers"
 )
 
 // kubeFlags find a cluster, as kubectl's flags do, and Checkrein within it.
@@ -38,4 +43,15 @@ func (k *kubeFlags) config() (*rest.Config, error) {
 	}
 	config.UserAgent = "checkrein/" + version
 	return config, nil
+}
+
+// client is for commands, which read straight from the API server.
+func (k *kubeFlags) client() (client.Client, error) {
+	config, err := k.config()
+	if err != nil {
+		return nil, err
+	}
+	config.QPS, config.Timeout = -1, 30*time.Second
+	log.SetLogger(logr.Discard())
+	return client.New(config, client.Options{Scheme: controllers.Scheme()})
 }

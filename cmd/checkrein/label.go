@@ -9,6 +9,7 @@ import (
 
 	"checkrein.dev/checkrein/api/guard"
 	"checkrein.dev/checkrein/webhook/evidence"
+	"checkrein.dev/checkrein/webhook/evidence/files"
 	"checkrein.dev/checkrein/webhook/operator"
 	"checkrein.dev/checkrein/webhook/record"
 	"checkrein.dev/checkrein/webhook/tally"
@@ -70,7 +71,7 @@ func (f *labelFlags) checkArgs(_ *cobra.Command, args []string) error {
 }
 
 func (f *labelFlags) importFile(cmd *cobra.Command, client *operator.Client) error {
-	labels, err := readLabelFile(cmd, f.file)
+	labels, err := readInput(cmd, f.file, files.Labels)
 	if err != nil {
 		return fmt.Errorf("nothing was imported: %w", err)
 	}

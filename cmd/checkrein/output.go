@@ -4,12 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/spf13/cobra"
+	"golang.org/x/time/rate"
 
 	"checkrein.dev/checkrein/webhook/visible"
 )
@@ -58,4 +61,19 @@ func (t table) row(cells ...string) {
 		shown[i] = visible.Line(cell)
 	}
 	fmt.Fprintln(t, strings.Join(shown, "\t"))
+}
+
+func localTime(at time.Time) string { return at.Local().Format(time.DateTime + " MST") }
+
+// slowProgress returns a function that runs a report every few seconds, and never in work that ends sooner.
+func slowProgress() func(report func()) {
+	sometimes := &rate.Sometimes{Interval: 3 * time.Second}
+	sometimes.Do(func() {})
+	return sometimes.Do
+}
+
+func printWarnings(warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(os.Stderr, "warning:", visible.Line(warning))
+	}
 }

@@ -2,17 +2,11 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"checkrein.dev/checkrein/webhook/access"
 	"checkrein.dev/checkrein/webhook/manifest"
 	"checkrein.dev/checkrein/webhook/policy"
-	"checkrein.dev/checkrein/webhook/record"
-	"checkrein.dev/checkrein/webhook/visible"
 )
 
 // policyFlags name resources on disk.
@@ -52,31 +46,4 @@ func loadPolicies(loader *manifest.Loader, compiler *policy.Compiler) (manifest.
 	}
 	printWarnings(warnings)
 	return set, snapshot, err
-}
-
-func printWarnings(warnings []string) {
-	for _, warning := range warnings {
-		fmt.Fprintln(os.Stderr, "warning:", visible.Line(warning))
-	}
-}
-
-// callerFlag is --caller: the workload that a call is taken to come from.
-type callerFlag struct{ record.Caller }
-
-func (c *callerFlag) addTo(cmd *cobra.Command) {
-	c.Caller = access.LocalCaller
-	cmd.Flags().Var(c, "caller", "the caller, as NAMESPACE/SERVICEACCOUNT or NAMESPACE/SERVICEACCOUNT/POD")
-}
-
-func (c *callerFlag) Type() string   { return "workload" }
-func (c *callerFlag) String() string { return c.Workload() }
-
-func (c *callerFlag) Set(text string) error {
-	namespace, rest, _ := strings.Cut(text, "/")
-	account, pod, _ := strings.Cut(rest, "/")
-	if namespace == "" || account == "" {
-		return errors.New("use NAMESPACE/SERVICEACCOUNT, such as support/agent")
-	}
-	c.Caller = record.Caller{Namespace: namespace, ServiceAccount: account, Pod: pod}
-	return nil
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"io"
@@ -10,41 +9,10 @@ import (
 
 	"checkrein.dev/checkrein/api/guard"
 	"checkrein.dev/checkrein/webhook/evidence"
-	"checkrein.dev/checkrein/webhook/visible"
 )
 
 // reportRows is how many of the noisiest rules and unknown tools are shown.
 const reportRows = 10
-
-// evidenceSheet prints headings and tables, whose cells may hold what agents sent. The first failure shows in Flush.
-type evidenceSheet struct{ *bufio.Writer }
-
-func newEvidenceSheet(w io.Writer) evidenceSheet { return evidenceSheet{bufio.NewWriter(w)} }
-
-func (s evidenceSheet) line(format string, args ...any) {
-	fmt.Fprintln(s, visible.Line(fmt.Sprintf(format, args...)))
-}
-
-// table indents rows, and follows them with a gap. A header alone is left out.
-func (s evidenceSheet) table(rows [][]string) {
-	if len(rows) < 2 {
-		return
-	}
-	t := newTable(s)
-	for _, cells := range rows {
-		t.row(append([]string{""}, cells...)...)
-	}
-	_ = t.Flush()
-	s.line("")
-}
-
-func sheetCells(values ...any) []string {
-	cells := make([]string, len(values))
-	for i, value := range values {
-		cells[i] = visible.Clip(fmt.Sprint(value), 160)
-	}
-	return cells
-}
 
 func printReport(w io.Writer, report *evidence.Report, allRules bool) error {
 	s := newEvidenceSheet(w)

@@ -84,9 +84,7 @@ func (f *switchFlags) print(cmd *cobra.Command, result switchResult) error {
 			fmt.Fprintf(cmd.OutOrStdout(), "%[1]s is behind and decides as before. To be rid of it: kubectl delete pod -n %[2]s %[1]s\n",
 				visible.Line(name), f.kube.system)
 		}
-		for _, warning := range result.Warnings {
-			cmd.PrintErrln("Warning:", visible.Line(warning))
-		}
+		printWarnings(result.Warnings)
 	}
 	if len(tally.Behind) > 0 {
 		return errFound

@@ -3,7 +3,6 @@ package console
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -121,12 +120,4 @@ func outcomes(question *v1alpha1.Question) []string {
 		names = append(names, option.Name)
 	}
 	return names
-}
-
-// decimal has two places, and more where two would hide on which side of a threshold a value lies.
-func decimal(value float64) string {
-	if math.Abs(value*100-math.Round(value*100)) < 0.005 {
-		return fmt.Sprintf("%.2f", value)
-	}
-	return strings.TrimRight(fmt.Sprintf("%.4f", value), "0")
 }

@@ -3,9 +3,7 @@ package console
 import (
 	"fmt"
 	"html/template"
-	"math"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -99,38 +97,6 @@ func continued(address *url.URL, after string) string {
 func consents(kinds []guard.Verdict) string {
 	return strings.NewReplacer("confirm", "the user's confirmation", "review", "a review").Replace(approvals.Join(kinds, " and "))
 }
-
-func count[T int | int64](n T) string {
-	digits := strconv.FormatInt(int64(n), 10)
-	for at := len(digits) - 3; at > 0; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	return digits
-}
-
-func share(part, whole int64) string {
-	if whole == 0 {
-		return "–"
-	}
-	return rate(float64(part) / float64(whole))
-}
-
-// rate never rounds a part to nothing, or to all.
-func rate(fraction float64) string {
-	switch percent := 100 * fraction; {
-	case fraction == 0, fraction == 1:
-		return fmt.Sprintf("%.0f%%", percent)
-	case percent < 0.1:
-		return "<0.1%"
-	case percent > 99.9:
-		return ">99.9%"
-	default:
-		return fmt.Sprintf("%.1f%%", percent)
-	}
-}
-
-// bound rounds up, so that it stays one.
-func bound(fraction float64) string { return fmt.Sprintf("%g%%", math.Ceil(1000*fraction)/10) }
 
 // roughly goes by the minute, so that a live page does not change with every refresh.
 func roughly(span time.Duration) string {

@@ -41,7 +41,7 @@ func newBuilder(query Query) (*builder, error) {
 	return &builder{query: query, groupings: groupings, families: map[string]*dossier{}}, err
 }
 
-func (b *builder) family(name string) *dossier {
+func (b *builder) dossier(name string) *dossier {
 	if b.families[name] == nil {
 		b.families[name] = newDossier()
 	}
@@ -72,7 +72,7 @@ func FromRecords(records iter.Seq2[*record.Record, error], query Query) (*Report
 }
 
 func (b *builder) addRecord(r *record.Record) {
-	d := b.family(r.Family)
+	d := b.dossier(r.Family)
 	b.counts = tally.Append(b.counts[:0], r)
 	for _, count := range b.counts {
 		d.addCount(count.Key, count.N)
@@ -97,7 +97,7 @@ func (b *builder) report() *Report {
 		if d := b.families[name]; name == "" {
 			report.UnknownTools = d.named(tally.Calls)
 		} else {
-			report.Families = append(report.Families, d.family(name, cmp.Or(b.query.Price, DefaultPrice)))
+			report.Families = append(report.Families, d.summary(name, cmp.Or(b.query.Price, DefaultPrice)))
 		}
 	}
 	return report

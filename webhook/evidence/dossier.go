@@ -63,12 +63,12 @@ func (d *dossier) addLabel(r *record.Record, groupings []grouping) {
 	for _, count := range tally.Of(r) {
 		if key := count.Key; key.Measure == tally.Fired || key.Measure == tally.Answers {
 			key.Verdict = ""
-			*at(d.labelled, key).at(r.Label.Verdict)++
+			*entryOf(d.labelled, key).at(r.Label.Verdict)++
 		}
 	}
 	for _, policy := range r.Policies {
 		if r.Tried(policy) {
-			at(d.trials, versionKey{policy.Name, policy.Digest}).label(policy.Trial.Verdict, r.Label)
+			entryOf(d.trials, versionKey{policy.Name, policy.Digest}).label(policy.Trial.Verdict, r.Label)
 		}
 	}
 	if r.Label.Source == record.FromReview {

@@ -15,7 +15,8 @@ import (
 // DefaultPrice is Jev's list price, in dollars for a million input tokens. Output is free.
 const DefaultPrice = 0.042
 
-func (d *dossier) family(name string, price float64) Family {
+// summary works out the evidence from what was gathered.
+func (d *dossier) summary(name string, price float64) Family {
 	days := max(d.last.Sub(d.first), time.Hour).Hours() / 24
 	f := Family{
 		Name: name, Measures: d.measures(), First: d.first.UTC(), Last: d.last.UTC(),
@@ -132,7 +133,7 @@ func (d *dossier) candidates() []Candidate {
 	var candidates []Candidate
 	for _, key := range d.keys(tally.Trials) {
 		if n := len(candidates); n == 0 || candidates[n-1].Policy != key.Name || candidates[n-1].Digest != key.Version {
-			trial := at(d.trials, versionKey{key.Name, key.Version})
+			trial := entryOf(d.trials, versionKey{key.Name, key.Version})
 			candidates = append(candidates, Candidate{
 				Policy: key.Name, Digest: key.Version, FalseAllows: trial.rate(falseAllow), FalseBlocks: trial.rate(falseBlock),
 			})
@@ -159,14 +160,6 @@ func (c *Candidate) add(flip Flip) {
 	c.Flips = append(c.Flips, flip)
 	slices.SortFunc(c.Flips, Flip.Compare)
 }
-
-// Compare orders flips by their verdicts, mildest first.
-func (f Flip) Compare(other Flip) int {
-	return cmp.Or(cmp.Compare(f.From.Rank(), other.From.Rank()), cmp.Compare(f.To.Rank(), other.To.Rank()))
-}
-
-// Looser reports whether the flip is toward allow.
-func (f Flip) Looser() bool { return f.To.Rank() < f.From.Rank() }
 
 func (d *dossier) questions() []Question {
 	var questions []Question

@@ -119,5 +119,5 @@ func (d *dossier) group(by, value string) *account {
 			key.value = tally.Other
 		}
 	}
-	return at(d.groups, key)
+	return entryOf(d.groups, key)
 }

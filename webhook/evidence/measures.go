@@ -109,8 +109,8 @@ func (a *account) wrongAllows() bound.Rate {
 	return bound.RateOf(int(labels.Total()-labels.Allow), int(labels.Total()))
 }
 
-// at returns a map's entry, which it adds if it is new.
-func at[K comparable, V any](entries map[K]*V, key K) *V {
+// entryOf returns a map's entry, which it adds if it is new.
+func entryOf[K comparable, V any](entries map[K]*V, key K) *V {
 	entry := entries[key]
 	if entry == nil {
 		entry = new(V)

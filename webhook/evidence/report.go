@@ -2,6 +2,7 @@
 package evidence
 
 import (
+	"cmp"
 	"time"
 
 	"checkrein.dev/checkrein/api/guard"
@@ -171,6 +172,14 @@ type Flip struct {
 	To    guard.Verdict `json:"to"`
 	Count int64         `json:"count"`
 }
+
+// Compare orders flips by their verdicts, mildest first.
+func (f Flip) Compare(other Flip) int {
+	return cmp.Or(cmp.Compare(f.From.Rank(), other.From.Rank()), cmp.Compare(f.To.Rank(), other.To.Rank()))
+}
+
+// Looser reports whether the flip is toward allow.
+func (f Flip) Looser() bool { return f.To.Rank() < f.From.Rank() }
 
 // Question is the histogram of the answers to one wording of a question.
 type Question struct {

@@ -1,7 +1,6 @@
 package evidence
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -36,7 +35,7 @@ func FromStore(ctx context.Context, store Store, query Query) (*Report, error) {
 	}
 	mismatched, newest := query.Filter(), query.Filter()
 	mismatched.Mismatch = true
-	if err := each(ctx, store, mismatched, func(r *record.Record) { b.family(r.Family).mismatches++ }); err != nil {
+	if err := each(ctx, store, mismatched, func(r *record.Record) { b.dossier(r.Family).mismatches++ }); err != nil {
 		return nil, err
 	}
 	newest.Family, newest.Limit = "", RecentCalls
@@ -56,12 +55,12 @@ func Summarize(ctx context.Context, store Store, query tally.Query) (Family, err
 	if err := b.read(ctx, store); err != nil {
 		return Family{}, err
 	}
-	return b.family(query.Family).family(query.Family, DefaultPrice), nil
+	return b.dossier(query.Family).summary(query.Family, DefaultPrice), nil
 }
 
 func (b *builder) read(ctx context.Context, store Store) error {
 	err := store.Tallies(ctx, b.query.Query, func(scope tally.Scope, counts tally.Counts) {
-		d := b.family(scope.Family)
+		d := b.dossier(scope.Family)
 		d.addTime(time.Unix(scope.Start, 0))
 		for key, n := range counts {
 			d.addCount(key, n)
@@ -82,7 +81,7 @@ func (b *builder) read(ctx context.Context, store Store) error {
 	}
 	labelled := b.query.Filter()
 	labelled.Labelled = true
-	return each(ctx, store, labelled, func(r *record.Record) { b.family(r.Family).addLabel(r, b.groupings) })
+	return each(ctx, store, labelled, func(r *record.Record) { b.dossier(r.Family).addLabel(r, b.groupings) })
 }
 
 func (b *builder) readGroups(ctx context.Context, store Store) error {
@@ -95,7 +94,7 @@ func (b *builder) readGroups(ctx context.Context, store Store) error {
 			return err
 		}
 		b.counts = tally.Append(b.counts[:0], r)
-		b.family(r.Family).addToGroups(r, b.counts, groupings)
+		b.dossier(r.Family).addToGroups(r, b.counts, groupings)
 	}
 	return nil
 }
@@ -129,42 +128,4 @@ func each(ctx context.Context, store Store, filter record.Filter, visit func(*re
 		visit(r)
 	}
 	return nil
-}
-
-// Point is the calls of one step of time.
-type Point struct {
-	Start    time.Time `json:"start"`
-	Verdicts Verdicts  `json:"verdicts"`
-	Errors   int64     `json:"errors"`
-}
-
-// Timeline counts verdicts for each step from Since to Until, both of which must be set. Steps without calls are there
-// too. The step is a day by default, and may be any number of minutes. One under an hour is slow beyond the last day.
-func Timeline(ctx context.Context, store Store, query tally.Query) ([]Point, error) {
-	const mostPoints = 2000
-	step := cmp.Or(query.Step, day)
-	if step <= 0 || step%time.Minute != 0 || query.Until.Before(query.Since) || query.Until.Sub(query.Since)/step > mostPoints {
-		return nil, errors.New("a timeline needs a start, an end, and a step of whole minutes that gives at most 2,000 points")
-	}
-	for _, period := range []time.Duration{time.Minute, time.Hour, day} {
-		if step%period == 0 {
-			query.Step = period
-		}
-	}
-	start := query.Since.Truncate(step)
-	accounts := make([]account, (query.Until.Sub(start)+step-1)/step)
-	err := store.Tallies(ctx, query, func(scope tally.Scope, counts tally.Counts) {
-		a := &accounts[time.Unix(scope.Start, 0).Sub(start)/step]
-		for key, n := range counts {
-			a.count(key, n)
-		}
-	})
-	if err != nil {
-		return nil, err
-	}
-	points := make([]Point, len(accounts))
-	for i, a := range accounts {
-		points[i] = Point{Start: start.Add(time.Duration(i) * step).UTC(), Verdicts: a.verdicts, Errors: a.errors}
-	}
-	return points, nil
 }

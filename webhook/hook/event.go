@@ -6,19 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-const (
-	// MaxInputBytes bounds a hook's input, most of which may be a tool's output.
-	MaxInputBytes = 64 << 20
-	// maxEventBytes is how much of a prompt or a tool's output is recorded.
-	maxEventBytes = 32 << 10
-)
+// MaxInputBytes bounds a hook's input, most of which may be a tool's output.
+const MaxInputBytes = 64 << 20
 
 // event is a hook's input. The clients agree on these fields, and each release adds others.
 type event struct {
@@ -65,57 +59,4 @@ func decodeEvent(content []byte) (event, error) {
 		return e, errors.New("the hook's input has no hook_event_name")
 	}
 	return e, nil
-}
-
-// editors answer with what the agent itself wrote, which would crowd out what it has read.
-var editors = []string{"Write", "Edit", "MultiEdit", "NotebookEdit", "apply_patch", "write_file", "replace"}
-
-// output returns the text that a tool gave the agent.
-func (e event) output() string {
-	if slices.Contains(editors, e.Tool) {
-		return ""
-	}
-	return strings.Join(slices.Concat(texts(e.Response), texts(e.Error)), "\n")
-}
-
-// texts lists the strings in a value of any shape, without labels, encoded files and the copy meant for the screen.
-func texts(value jsontext.Value) []string {
-	var found []string
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), jsontext.AllowInvalidUTF8(true))
-	name := ""
-	for {
-		token, err := decoder.ReadToken()
-		if err != nil {
-			return found
-		}
-		if token.Kind() != '"' {
-			name = ""
-			continue
-		}
-		text := token.String()
-		if kind, length := decoder.StackIndex(decoder.StackDepth()); kind == '{' && length%2 == 1 {
-			name = text
-			if name == "returnDisplay" && decoder.StackDepth() == 1 {
-				_ = decoder.SkipValue() // the next read fails too
-			}
-		} else if text != "" && !isPackaging(name, text) {
-			found = append(found, text)
-		}
-	}
-}
-
-func isPackaging(name, text string) bool {
-	return slices.Contains([]string{"type", "mimeType", "data", "base64", "blob"}, name) && !strings.Contains(text, " ") &&
-		(name != "data" || len(text) > 256)
-}
-
-// trimmed returns text as a list of at most one, and keeps the start and the end of a long one.
-func trimmed(text string) []string {
-	if text == "" {
-		return nil
-	}
-	if extra := len(text) - maxEventBytes; extra > 0 {
-		text = fmt.Sprintf("%s\n[%d bytes left out]\n%s", text[:maxEventBytes/2], extra, text[len(text)-maxEventBytes/2:])
-	}
-	return []string{strings.ToValidUTF8(text, "\uFFFD")}
 }

@@ -1,4 +1,3 @@
-// Package judge turns a policy's questions into requests for Jev, and Jev's answers into reasons.
 package judge
 
 import (

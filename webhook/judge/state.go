@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,19 +41,6 @@ func stateFields(spec *v1alpha1.Judge) []v1alpha1.StateField {
 		fields = append(fields, v1alpha1.StateField{Name: "policy", From: fromPolicyText})
 	}
 	return fields
-}
-
-func (j *Judge) checkState() error {
-	for i, field := range j.Spec.State {
-		place := fmt.Sprintf("state[%d]", i)
-		if field.From == fromPolicyText && j.Spec.PolicyText == "" {
-			return &Error{place, errors.New("the state reads policyText, which is empty")}
-		}
-		if field.Last != 0 && defaultLast[field.From] == 0 {
-			return &Error{place, errors.New("last works on context.userMessages, context.contentRead and context.history only")}
-		}
-	}
-	return nil
 }
 
 // IgnoresPolicyText reports whether the judge has a policy text that is not part of its state.

@@ -168,5 +168,3 @@ func (s *decisionSheet) hold(held operator.Case) {
 		s.field("To answer", "checkrein approvals approve "+held.ID, "checkrein approvals reject "+held.ID+" --note WHY")
 	}
 }
-
-func localTime(at time.Time) string { return at.Local().Format(time.DateTime + " MST") }

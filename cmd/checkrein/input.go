@@ -1,0 +1,38 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+// input is a file that a command reads, with its name for errors.
+type input struct {
+	io.ReadCloser
+	name string
+}
+
+// openInput opens a file, or standard input for "-".
+func openInput(cmd *cobra.Command, path string) (input, error) {
+	if path == "-" {
+		return input{io.NopCloser(cmd.InOrStdin()), "standard input"}, nil
+	}
+	file, err := os.Open(path)
+	return input{file, path}, err
+}
+
+// readInput decodes the whole of an input, and puts its name before an error.
+func readInput[T any](cmd *cobra.Command, path string, decode func(io.Reader) ([]T, error)) ([]T, error) {
+	file, err := openInput(cmd, path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	items, err := decode(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file.name, err)
+	}
+	return items, nil
+}
