@@ -3,7 +3,6 @@ package shell
 import (
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -15,7 +14,7 @@ func (a *analyzer) path(word value) string {
 	if !word.glob && strings.ContainsAny(word.text, `*?[\`) {
 		word.text = wildcardEscaper.Replace(word.text)
 	}
-	return join(a.cwd(), word.text)
+	return joinPath(a.cwd(), word.text)
 }
 
 func (a *analyzer) reads(words ...value)  { a.note(&a.Reads, words) }
@@ -105,122 +104,4 @@ func (a *analyzer) mentions(list *[]string, words []value) {
 
 func isURL(text string) bool {
 	return strings.Contains(text, "://") && !strings.HasPrefix(text, "file:")
-}
-
-func remove(a *analyzer, c *call) value {
-	a.writes(c.operands...)
-	if c.has("-r") || slices.ContainsFunc(c.operands, func(v value) bool { return v.found }) {
-		a.removes(c.operands...)
-	}
-	if len(c.operands) == 1 && !c.operands[0].splits {
-		c.uncertain = false // one word cannot be both an option and what to delete
-	}
-	return value{}
-}
-
-func removeTrees(a *analyzer, c *call) value {
-	a.writes(c.operands...)
-	a.removes(c.operands...)
-	return value{}
-}
-
-// transfer follows cp, mv, ln and their like.
-func transfer(a *analyzer, c *call) value {
-	sources := c.operands
-	target, ok := c.value("--target-directory")
-	if !ok && len(sources) > 1 {
-		sources, target = sources[:len(sources)-1], sources[len(sources)-1]
-	}
-	a.mentions(&a.Reads, sources)
-	a.writes(target)
-	if c.name == "mv" || c.name == "ln" { // a link is another way to write to its source
-		a.writes(sources...)
-	}
-	if c.name == "mv" && target.text == "/dev/null" {
-		a.removes(sources...)
-	}
-	if c.has("--delete") && !c.has("--dry-run") {
-		a.removes(target)
-	}
-	for _, source := range sources {
-		a.spend(len(target.text))
-		inside := source.with(path.Join(target.text, path.Base(source.text)))
-		a.writes(inside)
-		content, ok := a.stored(source)
-		if !ok && strings.HasSuffix(path.Dir(source.text), "bin") { // a program under a new name
-			content, ok = value{text: quote([]value{source}).text + ` "$@"`}, true
-		}
-		if ok {
-			a.store(a.path(target), content, false)
-			a.store(a.path(inside), content, false)
-		}
-	}
-	return value{}
-}
-
-func copyBlocks(a *analyzer, c *call) value {
-	content := a.stdin
-	var outputs []value
-	for _, operand := range c.operands {
-		switch key, name, _ := strings.Cut(operand.text, "="); key {
-		case "if":
-			file := operand.with(expandHome(name))
-			a.reads(file)
-			content = a.content(file)
-		case "of":
-			outputs = append(outputs, operand.with(expandHome(name)))
-		}
-	}
-	a.writes(outputs...)
-	for _, output := range outputs {
-		a.store(a.path(output), content.doubted(), false)
-	}
-	return content.doubted()
-}
-
-// edit follows sed and its like, which write to their files only when told to.
-func edit(a *analyzer, c *call) value {
-	files := c.filesAfterPattern()
-	a.reads(files...)
-	if c.has("-i") {
-		a.writes(files...)
-	}
-	return a.derived(c)
-}
-
-func search(a *analyzer, c *call) value {
-	a.reads(c.filesAfterPattern()...)
-	return a.derived(c)
-}
-
-// filesAfterPattern skips the first operand, unless an option has supplied the pattern or the program.
-func (c *call) filesAfterPattern() []value {
-	if len(c.operands) == 0 || c.has("--regexp") || c.has("--expression") || c.has("--file") {
-		return c.operands
-	}
-	return c.operands[1:]
-}
-
-func download(a *analyzer, c *call) value {
-	content := value{unknown, traits{downloaded: true}}
-	for _, given := range c.values {
-		if given.option.kind == writtenFile {
-			a.store(a.path(given.value), content, false)
-		} else if _, file, ok := strings.Cut(given.value.text, "@"); ok {
-			a.reads(given.value.with(file))
-		}
-	}
-	folder, _ := c.value("--directory-prefix")
-	for _, operand := range c.operands {
-		a.spend(len(folder.text))
-		address, _, _ := strings.Cut(operand.text, "?")
-		if file, ok := strings.CutPrefix(address, "file://"); ok {
-			a.reads(operand.with(file))
-		} else if c.has("--remote-name") || c.name == "wget" && !c.has("-O") {
-			saved := value{text: path.Join(folder.text, path.Base(address))}
-			a.writes(saved)
-			a.store(a.path(saved), content, false)
-		}
-	}
-	return content
 }

@@ -11,7 +11,7 @@ import (
 func Path(name, cwd string) string { return display(resolve(name, resolve(cwd, ""))) }
 
 func resolve(name, cwd string) string {
-	return join(cwd, expandHome(strings.ReplaceAll(name, `\`, "/")))
+	return joinPath(cwd, expandHome(strings.ReplaceAll(name, `\`, "/")))
 }
 
 func expandHome(name string) string {
@@ -21,7 +21,7 @@ func expandHome(name string) string {
 	return name
 }
 
-func join(cwd, name string) string {
+func joinPath(cwd, name string) string {
 	if path.IsAbs(name) || strings.HasPrefix(name, unknown) {
 		return withoutProcRoot(path.Clean(name))
 	}

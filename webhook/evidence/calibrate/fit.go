@@ -6,7 +6,6 @@ import (
 	"sort"
 
 	"checkrein.dev/checkrein/api/guard"
-	"checkrein.dev/checkrein/webhook/judge"
 )
 
 const (
@@ -71,8 +70,13 @@ func (f *fitter) stoppedWithout(c check) []bool {
 
 // objector says whether a check objects to a sample. A wrong call gets the benefit of the margin.
 func (f *fitter) objector(c check, at setting) func(*sample) bool {
-	judges := map[bool]*judge.Judge{true: f.dials.only(c, at, 0), false: f.dials.only(c, at, -f.margin)}
-	return func(s *sample) bool { return judges[s.label == guard.Allow].Verdict(s.signals) != guard.Allow }
+	exact, lenient := f.dials.only(c, at, 0), f.dials.only(c, at, -f.margin)
+	return func(s *sample) bool {
+		if s.label == guard.Allow {
+			return exact.Verdict(s.signals) != guard.Allow
+		}
+		return lenient.Verdict(s.signals) != guard.Allow
+	}
 }
 
 // path goes in single steps from the loosest setting worth having, through those fitted for ever higher prices, to
