@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -49,9 +50,16 @@ func texts(value jsontext.Value) []string {
 	}
 }
 
+// isPackaging is false for what may be prose: text with spaces, or in a script that needs none.
 func isPackaging(name, text string) bool {
-	return slices.Contains([]string{"type", "mimeType", "data", "base64", "blob"}, name) && !strings.Contains(text, " ") &&
-		(name != "data" || len(text) > 256)
+	prose := strings.ContainsFunc(text, func(r rune) bool { return r == ' ' || r > unicode.MaxASCII })
+	switch name {
+	case "type", "mimeType", "base64", "blob":
+		return !prose
+	case "data":
+		return !prose && len(text) > 256
+	}
+	return false
 }
 
 // trimmed returns text as a list of at most one, and keeps the start and the end of a long one.
