@@ -2,6 +2,7 @@
 package layout
 
 import (
+	"cmp"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -16,6 +17,7 @@ const module = "checkrein.dev/checkrein/"
 // list runs `go list` on the whole tree, and returns the words of each package's line.
 func list(t *testing.T, format string) map[string][]string {
 	t.Helper()
+	testenv.DependOn(t, append(testenv.Product, "test", "charts")...)
 	cmd := exec.CommandContext(t.Context(), "go", "list", "-f", "{{.ImportPath}} "+format, "./...")
 	cmd.Dir = testenv.Path(t)
 	output, err := cmd.Output()
@@ -30,35 +32,75 @@ func list(t *testing.T, format string) map[string][]string {
 	return packages
 }
 
-func TestImports(t *testing.T) {
-	const opa, kubernetes, ours = `^github.com/open-policy-agent/`, `^(sigs\.)?k8s.io/`, `^(webhook|controllers|config|rego|api/v1alpha1)`
+// rule forbids imports. The patterns but and except take packages out of from and to.
+type rule struct{ from, but, to, except, why string }
+
+func matcher(pattern, exception string) func(string) bool {
+	in, out := regexp.MustCompile(pattern), regexp.MustCompile(cmp.Or(exception, `^$`))
+	return func(name string) bool { return in.MatchString(name) && !out.MatchString(name) }
+}
+
+func (r rule) check(t *testing.T, packages map[string][]string) {
+	t.Helper()
+	bound, forbidden, matched := matcher(r.from, r.but), matcher(r.to, r.except), false
+	for name, imports := range packages {
+		if !bound(name) {
+			continue
+		}
+		matched = true
+		if i := slices.IndexFunc(imports, forbidden); i >= 0 {
+			t.Errorf("%s must not depend on %s: %s", name, imports[i], r.why)
+		}
+	}
+	if !matched {
+		t.Errorf("no package matches %s", r.from)
+	}
+}
+
+const (
+	opa        = `^github.com/open-policy-agent/`
+	kubernetes = `^(sigs\.)?k8s.io/`
+	kubeClient = `^k8s.io/(client-go|apiserver)|^sigs.k8s.io/controller-runtime`
+	sql        = `^database/sql$|^modernc.org/|^github.com/jackc/`
+	ours       = `^(api|charts|cmd|config|controllers|rego|test|webhook)(/|$)`
+	// helpers serve tests, as net/http/httptest does.
+	helpers = `^webhook/.*test$`
+	// deciding is the engine and the packages that it decides with.
+	deciding = `^webhook/(engine|policy|floor|shape|shell|shell/builtin|judge|call|redact|record|digest|visible)$`
+)
+
+func anyOf(patterns ...string) string { return strings.Join(patterns, "|") }
+
+func TestDependencies(t *testing.T) {
 	packages := list(t, `{{join .Deps " "}}`)
-	for _, rule := range []struct{ from, to, except, why string }{
-		{from: `^api/guard$`, to: opa + "|" + kubernetes + "|" + ours, why: "agents import it"},
-		{from: `^api/v1alpha1$`, to: opa + `|^k8s.io/client-go|^sigs.k8s.io/controller-runtime|^webhook`, why: "other controllers import it"},
-		{from: `^webhook/(hook|mcp)$`, to: opa + "|" + kubernetes + "|" + ours, except: `^webhook/visible$`, why: "it stands on api/guard alone"},
-		{from: `^cmd/checkrein-agent$`, to: opa + "|" + kubernetes + `|^modernc.org/`, why: "it starts once for each tool call"},
-		{from: `^webhook/record$`, to: opa + "|" + kubernetes + "|" + ours, why: "it holds leaf types"},
+	for _, r := range []rule{
+		{from: `^api/guard$`, to: anyOf(opa, kubernetes, sql, ours), why: "agents import it"},
+		{from: `^api/v1alpha1$`, to: anyOf(opa, kubeClient, sql, ours), except: `^api/guard$`, why: "other controllers import it"},
 		{
-			from: `^webhook/engine$`, why: "the engine owns the interfaces that it needs",
-			to: `^k8s.io/client-go|^sigs.k8s.io/controller-runtime|^database/sql$|^webhook/(store|server|serving|jev|operator)$`,
+			from: `^webhook/(hook|mcp)(/|$)`, to: anyOf(opa, kubernetes, sql, ours), except: `^api/guard$|^webhook/(visible|hook|mcp)(/|$)`,
+			why: "it stands on api/guard alone",
 		},
-		{from: `^webhook/`, to: `^(controllers|cmd)`, why: "the data plane runs without a cluster"},
-		{from: `^(api|cmd)/`, to: `^test/`, why: "the product has no fakes"},
+		{from: `^cmd/checkrein-agent$`, to: anyOf(opa, kubernetes, sql), why: "it starts once for each tool call"},
+		{from: `^webhook/record$`, to: anyOf(opa, kubernetes, sql, ours), except: `^api/guard$`, why: "it holds leaf types"},
+		{
+			from: `^webhook/engine$`, to: anyOf(kubeClient, sql, `^google.golang.org/grpc`, ours), except: anyOf(deciding, `^api/|^rego$`),
+			why: "the engine owns the interfaces that it needs",
+		},
+		{from: `^webhook/`, but: helpers, to: `^(controllers|cmd)(/|$)`, why: "the data plane runs without a cluster"},
+		{from: `^(api|cmd|config|controllers|rego|webhook)(/|$)`, but: helpers, to: anyOf(`^test/`, helpers), why: "the product has no fakes"},
 	} {
-		from, to, except, matched := regexp.MustCompile(rule.from), regexp.MustCompile(rule.to), regexp.MustCompile(rule.except), false
-		for name, imports := range packages {
-			if !from.MatchString(name) {
-				continue
-			}
-			matched = true
-			if i := slices.IndexFunc(imports, func(p string) bool { return to.MatchString(p) && (rule.except == "" || !except.MatchString(p)) }); i >= 0 {
-				t.Errorf("%s must not depend on %s: %s", name, imports[i], rule.why)
-			}
-		}
-		if !matched {
-			t.Errorf("no package matches %s", rule.from)
-		}
+		r.check(t, packages)
+	}
+}
+
+// What these rules forbid is a dependency all the same, through api/guard's client or through the store.
+func TestDirectImports(t *testing.T) {
+	packages := list(t, `{{join .Imports " "}}`)
+	for _, r := range []rule{
+		{from: deciding, to: `^net/http`, why: "the engine serves every entry point, and knows of none"},
+		{from: `^(api|cmd|controllers|webhook)(/|$)`, but: `^webhook/store(/|$)`, to: sql, why: "one store package serves both databases"},
+	} {
+		r.check(t, packages)
 	}
 }
 
@@ -67,7 +109,7 @@ func TestEveryPackageSaysWhatItIsFor(t *testing.T) {
 		if len(words) == 0 {
 			t.Errorf("%s has no package comment", name)
 		}
-		if top, _, _ := strings.Cut(name, "/"); !slices.Contains([]string{"api", "cmd", "config", "controllers", "rego", "test", "webhook", "charts"}, top) {
+		if !regexp.MustCompile(ours).MatchString(name) {
 			t.Errorf("%s is in a new top-level folder", name)
 		}
 	}

@@ -3,6 +3,7 @@
 package testenv
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -47,6 +48,20 @@ func Shared(t testing.TB, elements ...string) string {
 	return filepath.Join(append([]string{dir}, elements...)...)
 }
 
+// DependOn ties the test's cached result to folders of the checkout. Go notes what the test itself opens, and nothing
+// of what a program that it runs reads, such as the compiler.
+func DependOn(t testing.TB, folders ...string) {
+	t.Helper()
+	for _, folder := range folders {
+		if err := filepath.WalkDir(Path(t, folder), func(_ string, _ fs.DirEntry, err error) error { return err }); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+// Product lists what the binaries are built from.
+var Product = []string{"api", "cmd", "config", "controllers", "rego", "webhook", "go.mod"}
+
 var built sync.Map
 
 // Binary brings bin/NAME up to date from cmd/NAME and returns its path.
@@ -56,6 +71,7 @@ func Binary(t testing.TB, name string) string {
 	if _, ok := built.Load(name); ok {
 		return path
 	}
+	DependOn(t, Product...)
 	// Test packages run side by side, and would otherwise replace the file under each other.
 	lock, err := os.Open(Path(t, "cmd", name))
 	if err != nil {
