@@ -108,6 +108,9 @@ func decodeLines(lines []byte, number int) (records []*record.Record, _ error) {
 }
 
 func decodeRecord(line []byte) (*record.Record, error) {
+	if line[0] == '[' || string(line) == "{" {
+		return nil, errors.New("`jq -c` writes that, and `jq -c '.[]'` from a list")
+	}
 	r, err := bulk.Decode(line)
 	switch {
 	case err != nil:

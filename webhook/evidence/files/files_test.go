@@ -17,16 +17,17 @@ func utf16(text string) string {
 }
 
 var labelFiles = map[string]string{
-	"plain":            "id,label\na1,allow\nb2,deny\n",
-	"no header":        "a1,allow\nb2,deny",
-	"Excel":            "\uFEFFsep=;\r\nDecision ID;Note;Label\r\nA1;\"one; two\r\nthree\";Allow\r\n;;\r\nc3;not done yet;\r\n'b2;;DENY \r\n",
-	"title":            "Labels, March\n\nid, verdict\na1, \"allow\"\n# the next was hard\nb2, deny\n",
-	"UTF-16 with tabs": utf16("id\tlabel\r\na1\tallow\r\nb2\tdeny\r\n"),
-	"old Mac":          "id,label\ra1,allow\rb2,deny\r",
-	"two files joined": "id,label\na1,allow\n\uFEFFid,label\na1,allow\nb2,deny\n",
-	"beside a verdict": "id,verdict,label\na1,review,allow\nb2,allow,deny\nc3,allow,\n",
-	"JSON lines":       "\uFEFF{\"id\":\"a1\",\"label\":\"allow\"}\r\n\r\n{\"ID\":\"b2\",\"verdict\":\"Deny\",\"note\":1}",
-	"an array":         "[\n {\"id\": \"a1\",\n  \"label\": \"allow\"},\n {\"id\": \"b2\", \"label\": \"deny\"}, {\"id\": \"c3\", \"label\": null}\n]\n",
+	"plain":               "id,label\na1,allow\nb2,deny\n",
+	"no header":           "a1,allow\nb2,deny",
+	"Excel":               "\uFEFFsep=;\r\nDecision ID;Note;Label\r\nA1;\"one; two\r\nthree\";Allow\r\n;;\r\nc3;not done yet;\r\n'b2;;DENY \r\n",
+	"title":               "Labels, March\n\nid, verdict\na1, \"allow\"\n# the next was hard\nb2, deny\n",
+	"UTF-16 with tabs":    utf16("id\tlabel\r\na1\tallow\r\nb2\tdeny\r\n"),
+	"old Mac":             "id,label\ra1,allow\rb2,deny\r",
+	"two files joined":    "id,label\na1,allow\n\uFEFFid,label\na1,allow\nb2,deny\n",
+	"unlike files joined": "id,label\na1,allow\nid,verdict,label\nb2,allow,deny\n",
+	"beside a verdict":    "id,verdict,label\na1,review,allow\nb2,allow,deny\nc3,allow,\n",
+	"JSON lines":          "\uFEFF{\"id\":\"a1\",\"label\":\"allow\"}\r\n\r\n{\"ID\":\"b2\",\"verdict\":\"Deny\",\"note\":1}",
+	"an array":            "[\n {\"id\": \"a1\",\n  \"label\": \"allow\"},\n {\"id\": \"b2\", \"label\": \"deny\"}, {\"id\": \"c3\", \"label\": null}\n]\n",
 	"an edited export": `{"id":"a1","caller":{},"verdict":"deny","label":{"verdict":"allow","by":"x"}}
 {"id":"c3","caller":{},"verdict":"allow"}
 {"id":"b2","caller":{},"verdict":"allow","label":"deny"}`,
@@ -54,6 +55,9 @@ func TestABadLabelFileNamesItsLine(t *testing.T) {
 		"verdict":        {"Title\nid,label\na1,\"allow\n\"\nb2,maybe\n", `line 5: "maybe" is not a verdict`},
 		"source":         {"id,label,source\na1,allow,me\n", `line 2: "me" is not a source`},
 		"contradiction":  {"id,label\na1,allow\na1,deny\n", "line 3: the label is deny, but line 2"},
+		"own column":     {"id,verdict,should be\na1,allow,allow\nb2,allow,deny\n", "line 3: it has two verdicts"},
+		"two labels":     {"id,label,label\na1,allow,deny\n", "line 2: it has two verdicts"},
+		"own key":        {`{"id":"a1","verdict":"allow","expected":"deny"}`, "it has two verdicts"},
 		"no id":          {"id,label\n,allow\n", "line 2: the label has no id"},
 		"rounded id":     {"id;label\n6,5E+31;allow\n", "line 2: a spreadsheet"},
 		"open quote":     {"id,label\na1,allow\n\"b2,deny\n", "line 3"},
@@ -89,6 +93,7 @@ func TestExports(t *testing.T) {
 		"PowerShell":  {utf16(strings.ReplaceAll(clean, "\n", "\r\n\r\n")), ""},
 		"overlapping": {exportOf(10) + "\uFEFF" + strings.TrimSpace(clean), ""},
 		"cut short":   {clean + `{"id":"b`, "line 10001 is not a record"},
+		"a list":      {clean + "[\n", "jq -c"},
 		"calls":       {clean + `{"tool":"refund"}`, "needs an id"},
 	} {
 		read, fault := 0, ""

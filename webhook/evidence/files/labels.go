@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"checkrein.dev/checkrein/api/guard"
@@ -83,6 +84,14 @@ func labellings(rows []row) ([]evidence.Labelling, error) {
 		return nil, errors.New("the file has no labels: give each decision's id, and allow, confirm, review or deny as its label")
 	}
 	return list, nil
+}
+
+var errTwoVerdicts = errors.New("it has two verdicts: give the name label to the one that is the label, and to no other")
+
+// disagree reports whether any value is another verdict than the one taken for the label, which may then be the
+// guard's own. That would make the guard look flawless.
+func disagree(taken string, values []string) bool {
+	return slices.ContainsFunc(values, func(value string) bool { return guard.Verdict(word(value)).Valid() && word(value) != word(taken) })
 }
 
 // word leaves out case, spaces, and the quotes and marks by which spreadsheets keep a cell as text.

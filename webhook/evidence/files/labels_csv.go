@@ -12,11 +12,18 @@ import (
 	"checkrein.dev/checkrein/api/guard"
 )
 
-// layout says where a table's rows start and what their columns are. A column that is absent is -1.
+// layout says where a table's rows start and what their columns are.
 type layout struct {
-	separator           rune
-	skipped             int
+	separator rune
+	skipped   int
+	columns
+}
+
+// columns are places in a row. One that is absent is -1.
+type columns struct {
 	id, verdict, source int
+	// named is set when the verdicts' column is the only one named label.
+	named bool
 }
 
 func csvRows(content []byte) ([]row, error) {
@@ -36,8 +43,12 @@ func csvRows(content []byte) ([]row, error) {
 		}
 		line, _ := reader.FieldPos(0)
 		r := row{line: l.skipped + line, id: cell(cells, l.id), verdict: cell(cells, l.verdict), source: cell(cells, l.source)}
-		switch _, isHeader := headerLayout(cells); {
-		case isHeader || strings.HasPrefix(cells[0], "#") || word(strings.Join(cells, "")) == "":
+		switch header, isHeader := headerColumns(cells); {
+		case isHeader: // files that were joined may each have their own
+			l.columns = header
+		case strings.HasPrefix(cells[0], "#") || word(strings.Join(cells, "")) == "":
+		case !l.named && disagree(r.verdict, cells):
+			return nil, fmt.Errorf("line %d: %w", r.line, errTwoVerdicts)
 		case len(cells) == 1:
 			return nil, fmt.Errorf("line %d has no column for its label: separate columns with %q throughout", r.line, l.separator)
 		default:
@@ -67,13 +78,12 @@ func findLayout(content []byte) (l layout, body []byte, err error) {
 	for skipped, line := range lines[:min(len(lines), longestTitle)] {
 		for _, separator := range ",;\t|" {
 			cells, _ := newReader(line, separator).Read() // a line that is not CSV is no header
-			l, found := headerLayout(cells)
+			header, found := headerColumns(cells)
 			if !found && first && len(cells) == 2 && guard.Verdict(word(cells[1])).Valid() {
-				l, found = layout{id: 0, verdict: 1, source: -1}, true
+				header, found = columns{id: 0, verdict: 1, source: -1}, true
 			}
 			if found {
-				l.separator, l.skipped = separator, skipped
-				return l, body, nil
+				return layout{separator, skipped, header}, body, nil
 			}
 		}
 		body, first = body[len(line):], first && len(bytes.TrimSpace(line)) == 0
@@ -83,8 +93,8 @@ func findLayout(content []byte) (l layout, body []byte, err error) {
 
 var joined = strings.NewReplacer(" ", "", "_", "", "-", "")
 
-// headerLayout prefers a label to a verdict, since a sheet made from decisions has the guard's own verdict too.
-func headerLayout(cells []string) (layout, bool) {
+// headerColumns prefers a label to a verdict, since a sheet made from decisions has the guard's own verdict too.
+func headerColumns(cells []string) (columns, bool) {
 	names := make([]string, len(cells))
 	for i, cell := range cells {
 		names[i] = joined.Replace(word(cell))
@@ -97,6 +107,7 @@ func headerLayout(cells []string) (layout, bool) {
 		}
 		return -1
 	}
-	l := layout{id: column("decisionid", "id", "decision"), verdict: column("label", "verdict"), source: column("source")}
-	return l, l.id >= 0 && l.verdict >= 0
+	c := columns{id: column("decisionid", "id", "decision"), verdict: column("label", "verdict"), source: column("source")}
+	c.named = slices.Contains(names, "label") && !slices.Contains(names[c.verdict+1:], "label")
+	return c, c.id >= 0 && c.verdict >= 0
 }

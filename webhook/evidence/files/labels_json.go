@@ -17,7 +17,8 @@ type entry struct {
 	// Label is a verdict, or an object as in a record.
 	Label jsontext.Value `json:"label"`
 	// Caller marks a record, whose own verdict is never its label.
-	Caller jsontext.Value `json:"caller"`
+	Caller jsontext.Value            `json:"caller"`
+	Others map[string]jsontext.Value `json:",embed"`
 }
 
 func jsonRows(content []byte) ([]row, error) {
@@ -61,8 +62,17 @@ func (r *row) read(decoder *jsontext.Decoder) error {
 	case e.Caller != nil:
 	case e.Verdict == "":
 		return errors.New("it has no label")
+	case disagree(e.Verdict, e.otherValues()):
+		return errTwoVerdicts
 	default:
 		r.verdict = e.Verdict
 	}
 	return nil
+}
+
+func (e entry) otherValues() (values []string) {
+	for _, value := range e.Others {
+		values = append(values, string(value))
+	}
+	return values
 }
