@@ -39,7 +39,7 @@ Each call is decided as if it were the first, unless --sequence is given. Polici
 found through TYPESAFE_API_KEY and TYPESAFE_BASE_URL. The exit status is 0 whatever the verdicts are.`,
 		Example: `  checkrein check -f policies/
   echo '{"tool": "issue_refund", "args": {"amount": 680}}' | checkrein check -f policies/ -`,
-		Args: cobra.MaximumNArgs(1),
+		Args: atMostOneInput,
 		RunE: flags.run,
 	}
 	flags.policies.addTo(cmd)
@@ -81,7 +81,9 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 func (f *checkFlags) decideAll(ctx context.Context, e *engine.Engine, calls input, output io.Writer) error {
 	out := bufio.NewWriter(output)
 	defer out.Flush()
+	empty := true
 	for line, err := range call.Lines(flushBeforeRead{calls, out}) {
+		empty = false
 		if err != nil {
 			return fmt.Errorf("%s:%d: line %[2]d is not a call: %w", calls.name, line.Number, err)
 		}
@@ -97,6 +99,9 @@ func (f *checkFlags) decideAll(ctx context.Context, e *engine.Engine, calls inpu
 		if len(decided.Requests) > 0 {
 			_ = out.Flush() // Jev is slow enough to watch; the last Flush reports a failure
 		}
+	}
+	if empty {
+		printWarnings([]string{calls.name + " holds no calls"})
 	}
 	return out.Flush()
 }

@@ -35,7 +35,7 @@ func (f *evidenceFlags) run(cmd *cobra.Command, work func() error) *cobra.Comman
 	f.output.addTo(cmd)
 	addEvidenceScope(cmd, &f.query)
 	cmd.Flags().StringVar(&f.labels, "labels", "", "CSV or JSON file of labels to lay over an export")
-	cmd.Args = cobra.MaximumNArgs(1)
+	cmd.Args = atMostOneInput
 	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
 		switch {
 		case len(args) == 1 && f.connection.server != "":

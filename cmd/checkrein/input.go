@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 )
@@ -35,4 +36,14 @@ func readInput[T any](cmd *cobra.Command, path string, decode func(io.Reader) ([
 		return nil, fmt.Errorf("%s: %w", file.name, err)
 	}
 	return items, nil
+}
+
+// atMostOneInput catches `-f *.yaml`, after which the shell leaves policy files where the input should be.
+func atMostOneInput(cmd *cobra.Command, args []string) error {
+	for _, arg := range args {
+		if extension := filepath.Ext(arg); cmd.Flags().Changed("filename") && (extension == ".yaml" || extension == ".yml") {
+			return fmt.Errorf("%s needs a -f of its own: put one before each policy file, or name their folder", arg)
+		}
+	}
+	return cobra.MaximumNArgs(1)(cmd, args)
 }

@@ -41,9 +41,6 @@ func loadPolicies(loader *manifest.Loader, compiler *policy.Compiler) (manifest.
 	}
 	snapshot := compiler.Compile(set.Resources)
 	warnings, err := set.Check(snapshot)
-	if len(set.Resources.Families) == 0 {
-		warnings = append(warnings, "the files hold no ToolFamily, so every tool is denied")
-	}
 	printWarnings(warnings)
 	return set, snapshot, err
 }

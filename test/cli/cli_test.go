@@ -2,7 +2,6 @@
 package cli
 
 import (
-	"bufio"
 	"encoding/json"
 	"errors"
 	"os"
@@ -18,6 +17,7 @@ import (
 	"checkrein.dev/checkrein/api/guard"
 	"checkrein.dev/checkrein/test/fakejev"
 	"checkrein.dev/checkrein/test/testenv"
+	"checkrein.dev/checkrein/test/testguard"
 )
 
 func TestScripts(t *testing.T) {
@@ -45,15 +45,7 @@ func TestServeFollowsItsFilesAndNeverAllowsOnABadOne(t *testing.T) {
 	write("family.yaml", open)
 	server := exec.Command(testenv.Binary(t, "checkrein"), "serve", "-f", ".", "--listen", ":0", "--admin-listen", ":0")
 	server.Dir, server.Env = dir, []string{}
-	log, _ := server.StderrPipe()
-	if err := server.Start(); err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = server.Process.Kill() }()
-	var url string
-	for lines := bufio.NewScanner(log); url == "" && lines.Scan(); {
-		_, url, _ = strings.Cut(lines.Text(), "CHECKREIN_URL=")
-	}
+	url := testguard.Launch(t, server, `CHECKREIN_URL=(\S+)\s`)[0]
 	client, err := guard.New(guard.Config{URL: url})
 	if err != nil {
 		t.Fatal(err)

@@ -92,6 +92,7 @@ var awkwardTools = []draft.Tool{
 	{Name: strings.Repeat("a", 257)},
 	{Name: "remote", Schema: []byte(`{"$ref":"https://example.com/schema"}`)},
 	{Name: "lookahead", Schema: []byte(`{"pattern":"(?!a)"}`)},
+	{Name: "bare"},
 	{Name: "anything", Schema: []byte(`true`)},
 }
 
@@ -122,8 +123,8 @@ func TestADraftMeansTheSameToCheckreinAndToKubernetes(t *testing.T) {
 	for _, family := range stored.Items {
 		count += len(family.Spec.Tools)
 	}
-	if count != 604 {
-		t.Errorf("the cluster has %d tools, want 604", count)
+	if count != 605 {
+		t.Errorf("the cluster has %d tools, want 605", count)
 	}
 	checkSchema(t, stored.Items[0].Spec.Tools[0].Schema.Raw)
 }

@@ -78,6 +78,7 @@ func (d *Draft) entry(name string, tool Tool) v1alpha1.Tool {
 		entry.SideEffects = fmt.Sprintf("Its author claims: %.*s", maxClaimRunes, claim)
 	}
 	if tool.Schema == nil || tool.Schema.Kind() == 'n' {
+		d.warn("%q has no parameters, input_schema or inputSchema, so its arguments are not checked", name)
 		return entry
 	}
 	schema := tool.Schema.Clone()
@@ -107,7 +108,7 @@ func (d *Draft) addFamilies(name string, tools []v1alpha1.Tool) {
 			Policies: []v1alpha1.ObjectName{},
 			Rollout:  v1alpha1.Rollout{Mode: v1alpha1.ModeShadow},
 		}}
-		family.APIVersion, family.Kind, family.Name = v1alpha1.GroupVersion.String(), "ToolFamily", name
+		family.APIVersion, family.Kind, family.Name = v1alpha1.GroupVersion.String(), v1alpha1.KindToolFamily, name
 		if part > 1 {
 			family.Name = fmt.Sprintf("%s-%d", name, part)
 		}

@@ -31,10 +31,10 @@ func (s Set) Check(snapshot *policy.Snapshot) (warnings []string, err error) {
 		}
 	}
 	for _, family := range s.Resources.Families {
-		note("ToolFamily", family, snapshot.FamilyHealth(family.Name))
+		note(v1alpha1.KindToolFamily, family, snapshot.FamilyHealth(family.Name))
 	}
 	for _, p := range s.Resources.Policies {
-		note("GuardPolicy", p, snapshot.PolicyHealth(p.Namespace, p.Name))
+		note(v1alpha1.KindGuardPolicy, p, snapshot.PolicyHealth(p.Namespace, p.Name))
 	}
 	for _, engaged := range s.KillSwitches {
 		health := policy.Health{Reason: v1alpha1.ReasonLoaded}
@@ -43,7 +43,10 @@ func (s Set) Check(snapshot *policy.Snapshot) (warnings []string, err error) {
 				health.Warnings = append(health.Warnings, fmt.Sprintf("there is no family %s to stop", name))
 			}
 		}
-		note("KillSwitch", engaged, health)
+		note(v1alpha1.KindKillSwitch, engaged, health)
+	}
+	if len(s.Resources.Families) == 0 {
+		warnings = append(warnings, "the files hold no ToolFamily, so every tool is denied")
 	}
 	return warnings, errors.Join(errs...)
 }

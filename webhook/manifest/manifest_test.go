@@ -60,9 +60,17 @@ func TestSlipsAreNamedWithTheirLine(t *testing.T) {
 		"a bad value":   {clean + "  limits:\n  - {name: l, window: 1h, max: 1,\n     verdict: allow}\n", "a.yaml:12: spec.limits[0].verdict"},
 		"days":          {clean + "  limits:\n  - {name: l, window: 7d, max: 1, verdict: deny}\n", "a day is 24h"},
 		"a boolean key": {clean + "  requires:\n  - {path: args.p, type: object, schema: {properties: {x: {}, y: {}}}}\n", `a.yaml:11: YAML reads the key y`},
+		"in an enum":    {clean + "  requires:\n  - {path: args.p, type: string, schema: {not: {enum: [SE, NO]}}}\n", `a.yaml:11: YAML reads the value NO as a boolean`},
+		"for a text":    {clean + "  replaces: off\n", `write "off" in quotes`},
+		"octal":         {clean + "  limits:\n  - {name: l, window: 1h, max: 0500, verdict: deny}\n", "a.yaml:11: YAML reads 0500 as an octal number"},
 		"no separator":  {clean + clean, "a.yaml:10: the key apiVersion is a duplicate"},
 		"defined twice": {clean + "---\n" + clean, "a.yaml:14: the GuardPolicy checkrein-system/p is already defined at a.yaml:4"},
 		"unknown kind":  {strings.Replace(clean, "GuardPolicy", "Guardpolicy", 1), `a.yaml:2: unknown kind "Guardpolicy"`},
+		"no version":    {clean + "---\nkind: Killswitch\nmetadata: {name: stop}\n", `a.yaml:11: unknown kind "Killswitch"`},
+		"no spaces":     {clean + "---\napiVersion:checkrein.dev/v1alpha1\nkind:KillSwitch\n", "a.yaml:11: the resource has no kind"},
+		"capitals":      {"ApiVersion: checkrein.dev/v1alpha1\nKind: KillSwitch\n", "a.yaml:1: the resource has no kind"},
+		"Windows-1252":  {strings.Replace(clean, "é", "\xe9", 1), "save it as UTF-8"},
+		"a bare colon":  {strings.Replace(clean, "apiVersion: ", "apiVersion:\u00a0", 1), "a plain space follows each colon"},
 		"wrong version": {strings.Replace(clean, "v1alpha1", "v1", 1), "a.yaml:1: the apiVersion"},
 		"no name":       {strings.Replace(clean, "name: p", "labels: {}", 1), "metadata.name"},
 		"a tab":         {"kind: A\n\tb: 1\n", "a.yaml: line 2"},
@@ -76,6 +84,23 @@ func TestSlipsAreNamedWithTheirLine(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
 		}
+	}
+}
+
+func TestJSONKeepsItsEscapes(t *testing.T) {
+	set, err := Parse("a.json", []byte(`{"apiVersion": "checkrein.dev\/v1alpha1", "kind": "KillSwitch", "metadata": {"name": "s"},
+		"spec": {"reason": "\ud83d\uded1 \u00e9 \\/ \\ud83d\\uded1"}}`))
+	if want := `🛑 é \/ \ud83d\uded1`; err != nil || set.KillSwitches[0].Spec.Reason != want {
+		t.Errorf("got %+v, %v", set.KillSwitches, err)
+	}
+}
+
+func TestOnlyKubernetesNamespacesGiveLabels(t *testing.T) {
+	set, err := Parse("a.yaml", []byte(`{apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {tier: prod}}}
+---
+{apiVersion: servicebus.azure.com/v1, kind: Namespace, metadata: {name: shop, labels: {tier: test}}}`))
+	if tier := set.Resources.Namespaces["shop"]["tier"]; err != nil || tier != "prod" {
+		t.Errorf("got the tier %q, %v", tier, err)
 	}
 }
 

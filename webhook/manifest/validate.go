@@ -16,6 +16,7 @@ import (
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"sigs.k8s.io/yaml"
 
+	"checkrein.dev/checkrein/api/v1alpha1"
 	"checkrein.dev/checkrein/config"
 	"checkrein.dev/checkrein/webhook/yamlfile"
 )
@@ -29,9 +30,9 @@ type validator struct {
 
 // validators has one for each kind, built on first use.
 var validators = map[string]func() (*validator, error){
-	"ToolFamily":  lazyValidator("toolfamilies"),
-	"GuardPolicy": lazyValidator("guardpolicies"),
-	"KillSwitch":  lazyValidator("killswitches"),
+	v1alpha1.KindToolFamily:  lazyValidator("toolfamilies"),
+	v1alpha1.KindGuardPolicy: lazyValidator("guardpolicies"),
+	v1alpha1.KindKillSwitch:  lazyValidator("killswitches"),
 }
 
 func lazyValidator(plural string) func() (*validator, error) {

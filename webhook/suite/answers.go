@@ -38,7 +38,7 @@ func (g *givenAnswers) Ask(_ context.Context, request judge.Request) (judge.Repl
 	reply := judge.Reply{Answers: map[string]record.Answer{}}
 	for _, asked := range request.Questions {
 		given := g.answers[string(asked.Question.Name)]
-		if given == nil {
+		if given == nil || string(given) == "null" {
 			g.fault = fmt.Errorf("the call reaches Jev, but the case has no answer to %s", asked.Question.Name)
 			return reply, g.fault
 		}

@@ -119,8 +119,10 @@ func (q *sequence) runCase(ctx context.Context, c *Case) (Result, error) {
 	maps.Copy(given.answers, q.suite.Answers)
 	maps.Copy(given.answers, c.Answers)
 	q.now = q.now.Add(time.Microsecond)
-	if !c.Now.IsZero() {
-		q.now = c.Now
+	if c.Now != "" {
+		if q.now, err = time.Parse(time.RFC3339, c.Now); err != nil {
+			return Result{}, fmt.Errorf("now is %q: write it as in 2027-01-04T09:00:00Z", c.Now)
+		}
 	}
 	caller := record.Caller{
 		Namespace:      cmp.Or(c.Caller.Namespace, access.LocalCaller.Namespace),

@@ -5,11 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"path/filepath"
-	"time"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/api/v1alpha1"
 	"checkrein.dev/checkrein/webhook/manifest"
 	"checkrein.dev/checkrein/webhook/record"
 	"checkrein.dev/checkrein/webhook/yamlfile"
@@ -35,8 +36,8 @@ type Case struct {
 	Call json.RawMessage `json:"call"`
 	// Caller is default/local unless it is given.
 	Caller record.Caller `json:"caller"`
-	// Now is the time of the call. It is the present, or the time of the case that this one follows.
-	Now time.Time `json:"now"`
+	// Now is the time of the call, in RFC 3339. It is the present, or the time of the case that this one follows.
+	Now string `json:"now"`
 	// Follows keeps the totals and holds that the case before left. Otherwise a case starts afresh.
 	Follows bool    `json:"follows"`
 	Answers Answers `json:"answers"`
@@ -67,7 +68,7 @@ func Find(paths ...string) ([]*Suite, error) {
 			return nil, err
 		}
 		for _, document := range documents {
-			if document.Kind != manifest.SuiteKind && !document.Has("cases") {
+			if !isSuite(document) {
 				continue
 			}
 			suite, err := decode(document)
@@ -83,8 +84,14 @@ func Find(paths ...string) ([]*Suite, error) {
 	return suites, nil
 }
 
+// isSuite takes in one that lacks its kind, so that this is reported, but not another tool's, such as Gatekeeper's.
+func isSuite(document yamlfile.Document) bool {
+	foreign := strings.Contains(document.APIVersion, "/") && !strings.Contains(document.APIVersion, v1alpha1.GroupVersion.Group)
+	return document.Has("cases") || document.Kind == manifest.SuiteKind && !foreign
+}
+
 func decode(document yamlfile.Document) (*Suite, error) {
-	text, err := document.JSON()
+	text, err := document.JSON("call", "answers")
 	if err != nil {
 		return nil, err
 	}

@@ -8,14 +8,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
 	"go.yaml.in/yaml/v3"
-	kjson "sigs.k8s.io/json"
-	kyaml "sigs.k8s.io/yaml"
 )
 
 // MaxBytes is the size of the largest file that Read accepts.
@@ -29,15 +28,6 @@ type Document struct {
 	node       *yaml.Node
 	// again reads the document anew, for a Locator.
 	again func() Document
-}
-
-// Locator finds lines in a document without keeping its tree, which is many times the size of its text.
-type Locator func(field string, line int) string
-
-// Locator returns the document's Place in a form that is cheap to keep.
-func (d Document) Locator() Locator {
-	again := d.again
-	return func(field string, line int) string { return again().Place(field, line) }
 }
 
 // Read returns the objects in a file. Empty documents are passed over, and a List gives its items.
@@ -55,6 +45,7 @@ func Read(file string) ([]Document, error) {
 // Parse is Read for text that is in memory.
 func Parse(file string, text []byte) ([]Document, error) {
 	text = bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n")) // files that were joined keep their byte order marks
+	text = fromJSON(text)
 	documents, err := parse(file, text)
 	again := sync.OnceValues(func() ([]Document, error) { return parse(file, text) })
 	for i := range documents {
@@ -76,7 +67,36 @@ func parse(file string, text []byte) ([]Document, error) {
 	}
 }
 
-var plainer = strings.NewReplacer("yaml: ", "", "cannot start any token", "cannot start any token, such as a tab: indent with spaces")
+const saveAsUTF8 = "the file is not in UTF-8, or in UTF-16 with a byte order mark: save it as UTF-8"
+
+var plainer = strings.NewReplacer(
+	"yaml: ", "",
+	"cannot start any token", "cannot start any token, such as a tab or a backtick: indent with spaces, and leave out Markdown's fences",
+	"mapping values are not allowed in this context", "a key cannot start here: check the indentation, that a plain space follows each "+
+		"colon on this line and the one before, and that text with a colon is in quotes",
+	"did not find expected <document start>", "a second object starts here: put --- on a line between them",
+	"control characters are not allowed", "it has a control character, or "+saveAsUTF8,
+	"invalid leading UTF-8 octet", saveAsUTF8,
+	"invalid trailing UTF-8 octet", saveAsUTF8,
+	"incomplete UTF-8 octet sequence", saveAsUTF8,
+)
+
+// jsonEscape matches the two escapes that JSON has and the YAML parser lacks, and a backslash, which starts none.
+var jsonEscape = regexp.MustCompile(`\\\\|\\/|\\u[dD][89abAB]..\\u[dD]...`)
+
+// fromJSON spells those escapes out, if text is JSON. It keeps the lines as they are.
+func fromJSON(text []byte) []byte {
+	if !json.Valid(bytes.TrimPrefix(text, []byte("\ufeff"))) {
+		return text
+	}
+	return jsonEscape.ReplaceAllFunc(text, func(escape []byte) []byte {
+		var character string
+		if json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &character) != nil || character == `\` {
+			return escape
+		}
+		return []byte(character)
+	})
+}
 
 func unwrap(file string, node *yaml.Node) []Document {
 	if node.Tag == "!!null" {
@@ -111,6 +131,12 @@ func (d Document) Has(field string) bool {
 	return key != nil
 }
 
+// Mentions reports whether the document is text that holds a word, or has such text at its top level.
+func (d Document) Mentions(word string) bool {
+	holds := func(node *yaml.Node) bool { return strings.Contains(node.Value, word) }
+	return holds(d.node) || slices.ContainsFunc(d.node.Content, holds)
+}
+
 // Without returns the document less a top-level field.
 func (d Document) Without(field string) Document {
 	if key, _ := child(d.node, field); key != nil {
@@ -119,91 +145,6 @@ func (d Document) Without(field string) Document {
 		d.node = &node
 	}
 	return d
-}
-
-// JSON converts the document under kubectl's rules, in which yes and no are booleans.
-func (d Document) JSON() ([]byte, error) {
-	if err := d.checkKeys(d.node); err != nil {
-		return nil, err
-	}
-	text, err := yaml.Marshal(d.node)
-	if err == nil {
-		text, err = kyaml.YAMLToJSON(text)
-	}
-	if err != nil {
-		return nil, d.Errorf("", "%v", err)
-	}
-	return text, nil
-}
-
-var booleans = []string{"y", "n", "yes", "no", "on", "off"}
-
-// checkKeys names the slips that the conversion would hide.
-func (d Document) checkKeys(node *yaml.Node) error {
-	lines := map[string]int{}
-	for i, inner := range node.Content {
-		if node.Kind == yaml.MappingNode && i%2 == 0 {
-			if inner.Style == 0 && slices.Contains(booleans, strings.ToLower(inner.Value)) {
-				return fmt.Errorf("%s:%d: YAML reads the key %s as a boolean: write %q in quotes", d.File, inner.Line, inner.Value, inner.Value)
-			}
-			if first := lines[inner.Value]; first != 0 {
-				return fmt.Errorf("%s:%d: the key %s is a duplicate of that on line %d: remove one, or put --- between two resources",
-					d.File, inner.Line, inner.Value, first)
-			}
-			lines[inner.Value] = inner.Line
-		}
-		if inner.Style == yaml.FoldedStyle {
-			inner.Style = yaml.DoubleQuotedStyle // the library adds line breaks when it writes a folded block
-		}
-		if err := d.checkKeys(inner); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Unmarshal decodes the document's JSON, and refuses unknown fields.
-func (d Document) Unmarshal(text []byte, into any) error {
-	unknown, err := kjson.UnmarshalStrict(text, into)
-	if err != nil {
-		return d.Errorf(fieldOf(err), "%s", strings.TrimPrefix(err.Error(), "json: "))
-	}
-	for i, err := range unknown {
-		unknown[i] = d.Errorf(fieldOf(err), "%v", err)
-	}
-	return errors.Join(unknown...)
-}
-
-func fieldOf(err error) string {
-	if field, ok := errors.AsType[kjson.FieldError](err); ok {
-		return field.FieldPath()
-	}
-	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return mistyped.Field
-	}
-	return ""
-}
-
-// Errorf makes an error that starts with the file and line of a field.
-func (d Document) Errorf(field, format string, args ...any) error {
-	return fmt.Errorf("%s: %s", d.Place(field, 0), fmt.Sprintf(format, args...))
-}
-
-// Place returns "file:line" for a field such as spec.limits[0].max, or for the nearest parent that exists.
-// Within a block of text, such as Rego, line counts from 1.
-func (d Document) Place(field string, line int) string {
-	node, at := d.node, d.node.Line
-	for _, step := range strings.FieldsFunc(field, func(r rune) bool { return strings.ContainsRune(".[]", r) }) {
-		key, value := child(node, step)
-		if key == nil {
-			break
-		}
-		node, at = value, key.Line
-	}
-	if node.Style&yaml.LiteralStyle != 0 && line > 0 {
-		at = node.Line + line
-	}
-	return fmt.Sprintf("%s:%d", d.File, at)
 }
 
 // child steps into a mapping or a sequence. An item is its own key.
