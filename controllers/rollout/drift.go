@@ -52,8 +52,8 @@ func (p profile) add(counts tally.Counts) {
 		var of subject
 		var category string
 		switch key.Measure {
-		case tally.Calls:
-			of, category = subject{name: "verdict"}, string(key.Verdict)
+		case tally.Weighed:
+			of, category = subject{name: "verdict"}, cmp.Or(string(key.Verdict), "missing")
 		case tally.Models:
 			of, category = subject{name: "answering model"}, key.Name
 		case tally.Answers:

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"context"
+	"iter"
 	"time"
 
 	"checkrein.dev/checkrein/api/guard"
@@ -18,12 +19,10 @@ func gather(ctx context.Context, store Store, family *v1alpha1.ToolFamily, evide
 	if err != nil {
 		return e, err
 	}
-	e.Calls, e.Held, e.Denied = max(e.Calls, 0), max(e.Held, 0), max(e.Denied, 0) // two switches can stop one call
-	e.Errors = min(e.Errors, e.Calls)                                             // and one call can both err and go unjudged
 	if gates := family.Spec.Rollout.Gates; gates.MinLabels == 0 && gates.MaxFalseAllowRate == nil {
 		return e, nil
 	}
-	summary, err := evidence.Summarize(ctx, store, tally.Query{Family: family.Name, Since: evidenceSince})
+	summary, err := evidence.Summarize(ctx, rulings{store}, tally.Query{Family: family.Name, Since: evidenceSince})
 	e.Labels, e.ShouldStop, e.FalseAllows = summary.Labels, summary.FalseAllows.Of, summary.FalseAllows.Count
 	e.FalseAllowRate, e.FalseAllowBound = summary.Weighted.FalseAllows.Rate, summary.Weighted.FalseAllows.UpperBound
 	return e, err
@@ -31,24 +30,46 @@ func gather(ctx context.Context, store Store, family *v1alpha1.ToolFamily, evide
 
 func (e *Evidence) add(counts tally.Counts) {
 	for key, n := range counts {
-		switch {
-		case key.Measure == tally.Calls:
-			e.count(key.Verdict, int(n))
-		case key.Measure == tally.Fired && key.Name == string(record.LayerKillSwitch):
-			e.count(key.Verdict, -int(n)) // what a kill switch stopped says nothing of the policy
-		case key.Measure == tally.Errors, key.Measure == tally.Unjudged:
+		switch key.Measure {
+		case tally.Weighed:
+			e.Calls += int(n)
+			if key.Verdict.Held() {
+				e.Held += int(n)
+			} else if key.Verdict == guard.Deny {
+				e.Denied += int(n)
+			}
+		case tally.WeighedErrors:
 			e.Errors += int(n)
-		case key.Measure == tally.Models:
+		case tally.Models:
 			e.Models = append(e.Models, key.Name)
 		}
 	}
 }
 
-func (e *Evidence) count(verdict guard.Verdict, n int) {
-	e.Calls += n
-	if verdict.Held() {
-		e.Held += n
-	} else if verdict == guard.Deny {
-		e.Denied += n
+// rulings shows only the calls whose verdict is the rules' own. Otherwise each bad call that a reviewer rejects under a
+// kill switch would count as one that the rules caught.
+type rulings struct{ evidence.Store }
+
+func (s rulings) Tallies(ctx context.Context, query tally.Query, visit func(tally.Scope, tally.Counts)) error {
+	return s.Store.Tallies(ctx, query, func(scope tally.Scope, all tally.Counts) {
+		ruled := tally.Counts{}
+		for key, n := range all {
+			if key.Measure == tally.Weighed && key.Verdict != "" {
+				ruled.Add(tally.Key{Measure: tally.Calls, Verdict: key.Verdict}, n)
+			} else if key.Measure == tally.Unjudged {
+				ruled.Add(key, n)
+			}
+		}
+		visit(scope, ruled)
+	})
+}
+
+func (s rulings) Decisions(ctx context.Context, filter record.Filter) iter.Seq2[*record.Record, error] {
+	return func(yield func(*record.Record, error) bool) {
+		for r, err := range s.Store.Decisions(ctx, filter) {
+			if (err != nil || tally.BearingOf(r) == tally.Ruling) && !yield(r, err) {
+				return
+			}
+		}
 	}
 }

@@ -5,16 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"checkrein.dev/checkrein/api/v1alpha1"
-	"checkrein.dev/checkrein/webhook/digest"
-	"checkrein.dev/checkrein/webhook/policy"
 )
 
 const (
@@ -85,11 +81,9 @@ func (t *Tracker) advanceAll(ctx context.Context, looked map[string]time.Time, n
 
 func (t *Tracker) advance(ctx context.Context, family *v1alpha1.ToolFamily, basis Basis, known saved, now time.Time) error {
 	spec, p := family.Spec.Rollout, known.Progress
-	reached, tripped := family.Reached()
-	if known.text == "" && tripped {
-		p.Status.Phase, p.Status.Message = v1alpha1.PhaseTripped, family.Status.Rollout.Message
+	if seen := family.Status.Rollout; seen != nil && isAhead(*seen, bounded(spec, p.Status)) {
+		p = p.regain(*seen)
 	}
-	p.Status.Percent = max(p.Status.Percent, reached)
 	p = p.Rebase(spec, basis, now)
 
 	var e Evidence
@@ -115,27 +109,4 @@ func (t *Tracker) advance(ctx context.Context, family *v1alpha1.ToolFamily, basi
 		slog.Info("Rollout changed", "family", family.Name, "phase", p.Status.Phase, "status", p.Status.Message)
 	}
 	return err
-}
-
-func basisOf(family *policy.Family) Basis {
-	spec := family.Object.Spec
-	basis := Basis{Family: digest.Of(family.Digest, spec.Callers), Policies: map[string]string{}}
-	models := map[string]bool{}
-	for _, p := range slices.Concat(append(slices.Collect(maps.Values(family.Teams)), family.Policies)...) {
-		if p.Object.Spec.Shadow {
-			continue
-		}
-		basis.Policies[p.Name] = p.Digest
-		if judge := p.Object.Spec.Judge; judge != nil {
-			models[judge.Model] = true
-		}
-	}
-	var named []string
-	for _, p := range family.Policies {
-		if slices.Contains(spec.Policies, v1alpha1.ObjectName(p.Object.Name)) {
-			named = append(named, basis.Policies[p.Name])
-		}
-	}
-	basis.Edits, basis.Pinned = digest.Of(basis.Family, spec.Rollout, named), len(models)
-	return basis
 }

@@ -4,7 +4,6 @@ package rollout
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -26,43 +25,18 @@ type Progress struct {
 	Models []string `json:"models,omitempty"`
 }
 
-// Basis has digests of what decides a family's calls.
-type Basis struct {
-	// Family covers the family's spec, without its rollout.
-	Family string `json:"family"`
-	// Policies covers each policy that applies to it and is not in shadow.
-	Policies map[string]string `json:"policies,omitempty"`
-	// Edits covers what the family's owners control: its whole spec and the policies that it names.
-	Edits string `json:"edits"`
-	// Pinned counts the models that the policies ask for. If more than that answer, one has been replaced.
-	Pinned int `json:"pinned"`
-}
-
-// changedFrom names a change that makes evidence gathered under old stale.
-func (b Basis) changedFrom(old Basis) string {
-	if b.Family != old.Family {
-		return "the family's tools, schemas or settings changed"
-	}
-	names := slices.AppendSeq(slices.Collect(maps.Keys(b.Policies)), maps.Keys(old.Policies))
-	slices.Sort(names)
-	for _, name := range names {
-		if b.Policies[name] != old.Policies[name] {
-			return "policy " + name + " changed"
-		}
-	}
-	return ""
-}
-
 // Rebase takes in edits. It starts a new rollout, drops stale evidence, and lifts a trip.
 func (p Progress) Rebase(spec v1alpha1.Rollout, basis Basis, now time.Time) Progress {
 	if p.Status.EvidenceSince.IsZero() {
 		p = p.restart("", now)
 	} else {
+		began := p.Status.StepSince.Time
 		if why := basis.changedFrom(p.Basis); why != "" {
 			p = p.restart(why, now)
 		}
 		if p.Status.Phase == v1alpha1.PhaseTripped && basis.Edits != p.Basis.Edits {
-			p.Status.Phase, p.Status.StepSince = v1alpha1.PhaseWaiting, after(now)
+			// Whatever the clock says, the step must begin later than the one that tripped: isAhead goes by that.
+			p.Status.Phase, p.Status.StepSince = v1alpha1.PhaseWaiting, after(latest(now, began.Add(time.Second)))
 		}
 	}
 	if first := spec.Steps[0]; first > p.Status.Percent {
@@ -83,15 +57,20 @@ func after(now time.Time) metav1.Time {
 	return metav1.NewTime(now.Add(time.Second - 1).Truncate(time.Second))
 }
 
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
 // Window says from when the step's calls count, or false if no evidence can change anything.
 func (p Progress) Window(spec v1alpha1.Rollout, now time.Time) (time.Time, bool) {
 	since := p.Status.StepSince.Time
 	if _, more := nextStep(spec, p.Status.Percent); more {
 		return since, p.Status.Phase != v1alpha1.PhaseTripped
 	}
-	if earliest := now.Add(-lastStepWindow); earliest.After(since) {
-		since = earliest
-	}
+	since = latest(since, now.Add(-lastStepWindow).Truncate(time.Hour)) // a finer edge would have the store read records
 	return since, p.Status.Phase != v1alpha1.PhaseTripped && spec.OnBreach == v1alpha1.BreachManual
 }
 

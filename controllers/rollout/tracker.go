@@ -126,15 +126,19 @@ func (t *Tracker) rolloutOf(family *v1alpha1.ToolFamily) *v1alpha1.RolloutStatus
 	if spec.Mode != v1alpha1.ModeProgressive {
 		return nil
 	}
-	if known, ok := (*t.progress.Load())[stateName(family)]; ok {
-		reached, _ := family.Reached()
-		known.Status.Percent = spec.Within(max(known.Status.Percent, reached))
-		return &known.Status
+	known, found := (*t.progress.Load())[stateName(family)]
+	status := known.Status
+	if own := family.Status.Rollout; own != nil && own.Attempt == spec.Attempt && (!found || isAhead(bounded(spec, *own), bounded(spec, status))) {
+		status = *own
+	} else if !found {
+		return nil
 	}
-	if own := family.Status.Rollout; own != nil && own.Attempt == spec.Attempt {
-		return own
+	status = bounded(spec, status)
+	if _, more := nextStep(spec, status.Percent); more && status.Phase == v1alpha1.PhaseComplete {
+		status.Phase, status.Step = v1alpha1.PhaseWaiting, stepOf(spec, status.Percent)
+		status.Message = fmt.Sprintf("At %d%%. The gates of the next step have yet to be looked at.", status.Percent)
 	}
-	return nil
+	return &status
 }
 
 // Follow takes up what the leader decides, until ctx ends. While the store is away, progress stays as it was.
@@ -165,7 +169,9 @@ func (t *Tracker) refresh(ctx context.Context) error {
 		if err := json.Unmarshal(text, &next.Progress); err != nil {
 			return fmt.Errorf("read %s from the store: %w", name, err)
 		}
-		next.Status.Percent = max(next.Status.Percent, old.Status.Percent) // a restored backup is no reason to enforce less
+		if isAhead(old.Status, next.Status) {
+			next.Progress = old.Progress // a database that went back in time is no reason to enforce less
+		}
 		progress[name], changed = next, true
 	}
 	if changed {

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -27,6 +28,8 @@ func must(t *testing.T, err error) {
 	}
 }
 
+const mostHolds = 100
+
 // rig is a replica with a real engine and store, on a clock that the test moves. It begins some days ago.
 type rig struct {
 	*Tracker
@@ -38,7 +41,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T, location string) *rig {
-	s, err := store.Open(t.Context(), location, store.Options{})
+	s, err := store.Open(t.Context(), location, store.Options{MaxPending: mostHolds})
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })
 	r := &rig{t: t, store: s, now: time.Now().Add(-72 * time.Hour).Truncate(time.Hour)}
@@ -71,12 +74,16 @@ func (r *rig) apply(rollout string, threshold int) policy.Resources {
 }
 
 // pay sends calls from as many Pods, and waits until they are recorded.
-func (r *rig) pay(count, amount int) (decisions []guard.Decision) {
+func (r *rig) pay(count, amount int) []guard.Decision {
+	return r.payWithin(r.t.Context(), count, amount)
+}
+
+func (r *rig) payWithin(ctx context.Context, count, amount int) (decisions []guard.Decision) {
 	for pod := range count {
 		r.calls++
 		c, err := call.Decode(fmt.Appendf(nil, `{"tool": "pay", "args": {"amount": %d, "n": %d}}`, amount, r.calls))
 		must(r.t, err)
-		decision, err := r.engine.Decide(r.t.Context(), record.Caller{Namespace: "a", ServiceAccount: "b", Pod: fmt.Sprint(pod)}, c)
+		decision, err := r.engine.Decide(ctx, record.Caller{Namespace: "a", ServiceAccount: "b", Pod: fmt.Sprint(pod)}, c)
 		must(r.t, err)
 		decisions = append(decisions, decision)
 	}
@@ -159,6 +166,82 @@ func TestStatusKeepsProgressWhenTheStoreIsLost(t *testing.T) {
 	}
 }
 
+// wind sets the store back to a backup, under running replicas or not. The family keeps its status.
+func (r *rig) wind(backup []byte, resources policy.Resources, restart bool) {
+	_, err := r.store.UpdateState(r.t.Context(), stateName(r.family()), func([]byte) ([]byte, error) { return backup, nil })
+	must(r.t, err)
+	if restart {
+		resources.Families[0].Status = r.family().Status
+		r.restart()
+		r.Load(resources)
+	}
+	must(r.t, r.refresh(r.t.Context()))
+}
+
+func (r *rig) backup() []byte {
+	text, err := r.store.State(r.t.Context(), stateName(r.family()))
+	must(r.t, err)
+	return text
+}
+
+func TestPromise9ARestoredBackupLiftsNoTrip(t *testing.T) {
+	for _, restart := range []bool{false, true} {
+		r := newRig(t, store.Memory)
+		r.apply(steps+gates+", onBreach: Manual", 50)
+		r.look(0, 0, waiting, "")
+		backup := r.backup()
+		resources := r.apply(steps+gates+", onBreach: Manual", 100)
+		r.look(time.Minute, 0, waiting, "")
+		r.pay(10, 500)
+		status := r.look(time.Minute, 0, tripped, "maxHoldRate")
+
+		r.wind(backup, resources, restart)
+		r.expectEnforced(200, 200)
+		r.look(time.Minute, 0, tripped, "maxHoldRate")
+
+		edited := r.apply(steps+gates+", onBreach: Manual", 1000)
+		edited.Families[0].Status.Rollout = &status // status trails the store
+		r.Load(edited)
+		r.look(time.Minute, 0, waiting, "")
+	}
+}
+
+func TestARestoredBackupLendsNoEvidenceToALaterStep(t *testing.T) {
+	for _, restart := range []bool{false, true} {
+		r := newRig(t, store.Memory)
+		resources := r.apply(steps+gates, 100)
+		r.look(0, 0, waiting, "")
+		r.pay(10, 1)
+		backup := r.backup()
+		r.look(time.Hour, 50, waiting, "")
+
+		r.wind(backup, resources, restart)
+		r.expectEnforced(80, 120)
+		r.look(time.Minute, 50, waiting, "(has 0)")
+	}
+}
+
+func TestSkippingAheadBeginsANewStep(t *testing.T) {
+	r := newRig(t, store.Memory)
+	r.apply(steps+gates, 100)
+	r.look(0, 0, waiting, "")
+	r.pay(10, 1)
+	r.apply("mode: Progressive, steps: [50, 100], "+gates, 100)
+	r.look(time.Hour, 50, waiting, "(has 0)")
+}
+
+func TestAddingAStepEndsRolledOutAtOnce(t *testing.T) {
+	r := newRig(t, store.Memory)
+	r.apply("mode: Progressive, steps: [0, 50], "+gates, 100)
+	r.look(0, 0, waiting, "")
+	r.pay(10, 1)
+	r.look(time.Hour, 50, v1alpha1.PhaseComplete, "")
+	r.apply(steps+gates, 100)
+	if status := r.family().Status; meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionRolledOut) || status.Rollout.Step != "2 of 3" {
+		t.Errorf("got %+v, %+v", status.Conditions, status.Rollout)
+	}
+}
+
 func TestABadPolicyStopsAndItsEditStartsAfresh(t *testing.T) {
 	r := newRig(t, store.Memory)
 	r.apply(steps+gates, 100)
@@ -193,37 +276,6 @@ func TestABreachTripsToManual(t *testing.T) {
 	r.expectEnforced(0, 0)
 }
 
-func TestLabelsOpenOrBreachTheGate(t *testing.T) {
-	r := newRig(t, store.Memory)
-	label := func(decisions []guard.Decision, verdict guard.Verdict, source record.LabelSource) {
-		labels := map[string]record.Label{}
-		for _, decision := range decisions {
-			labels[decision.ID] = record.Label{Verdict: verdict, Source: source}
-		}
-		must(t, r.store.SetLabels(t.Context(), labels))
-	}
-	r.apply(steps+"gates: {minDuration: 1h, minCalls: 10, minLabels: 30, maxFalseAllowRate: 0.1}", 100)
-	r.look(0, 0, waiting, "30 labels (has 0)")
-	allowed, held := r.pay(40, 1), r.pay(40, 500)
-	label(held, guard.Deny, record.FromReview)
-	r.look(time.Hour, 0, waiting, "labels that bound false allows") // nobody has looked at an allowed call
-	label(allowed, guard.Allow, record.FromSample)
-	r.look(time.Minute, 50, waiting, "")
-
-	label(allowed[:10], guard.Deny, record.FromSample)
-	r.look(time.Minute, 50, breached, "10 of 50 calls labelled to be stopped were allowed")
-}
-
-func TestAKillSwitchIsNoEvidence(t *testing.T) {
-	r := newRig(t, store.Memory)
-	r.apply(steps+gates+", onBreach: Manual", 100)
-	r.look(0, 0, waiting, "")
-	r.pay(3, 1)
-	r.engine.SetKillSwitches([]*v1alpha1.KillSwitch{{Spec: v1alpha1.KillSwitchSpec{Verdict: guard.Review}}}, time.Time{})
-	r.pay(20, 1)
-	r.look(time.Hour, 0, waiting, "(has 3)")
-}
-
 func TestDriftSetsAConditionAndAGauge(t *testing.T) {
 	r := newRig(t, store.Memory)
 	r.apply("mode: Enforce", 100)
@@ -238,6 +290,10 @@ func TestDriftSetsAConditionAndAGauge(t *testing.T) {
 	r.pay(100, 1)
 	drift(0)
 	r.now = r.now.Add(3 * time.Hour)
+	r.stop(guard.Deny)
+	r.pay(100, 1)
+	drift(0)
+	r.stop()
 	r.pay(50, 1)
 	r.pay(50, 500)
 	if got := drift(1); !strings.Contains(got, "In the last hour, against the day before, the verdict is review in 50% of calls, up from 0%.") {

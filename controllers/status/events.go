@@ -33,7 +33,7 @@ func (r *Reporter) announce(u update) {
 		return
 	}
 	if old != nil && next.Percent > old.Percent {
-		record(true, "Advanced", "RollOut", fmt.Sprintf("The gates passed. Enforcing for %d%% of Pods.", next.Percent))
+		record(true, "Advanced", "RollOut", fmt.Sprintf("Enforcing for %d%% of Pods.", next.Percent))
 	}
 	if old != nil && next.StaleBecause != "" && !next.EvidenceSince.Equal(&old.EvidenceSince) {
 		record(true, "EvidenceStale", "RollOut", "The evidence starts again: "+next.StaleBecause+".")

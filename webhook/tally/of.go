@@ -11,7 +11,7 @@ import (
 
 // Of lists what one decision adds.
 func Of(r *record.Record) []Count {
-	room := 3 + 3*len(r.Requests) + 2*len(r.Reasons) + len(r.Policies)
+	room := 4 + 3*len(r.Requests) + 2*len(r.Reasons) + len(r.Policies)
 	for _, policy := range r.Policies {
 		if policy.Judgement != nil {
 			room += 2 * len(policy.Judgement.Signals)
@@ -37,9 +37,11 @@ func Append(counts []Count, r *record.Record) []Count {
 	if r.Unjudged != "" {
 		l.add(Key{Measure: Unjudged, Verdict: r.Verdict, Name: tool})
 	}
-	if slices.ContainsFunc(r.Reasons, func(reason record.Reason) bool { return reason.Error }) {
+	erred := slices.ContainsFunc(r.Reasons, func(reason record.Reason) bool { return reason.Error })
+	if erred {
 		l.add(Key{Measure: Errors, Name: tool})
 	}
+	l.addWeight(r, erred)
 	l.addReasons(r)
 	for _, policy := range r.Policies {
 		l.addPolicy(r, policy)
@@ -57,6 +59,19 @@ func (l *list) addCost(requests []record.JevRequest) {
 			Count{Key{Measure: JevRequests, Bin: LatencyBin(request.Micros)}, 1},
 			Count{Key{Measure: JevRetries}, int64(max(request.Attempts-1, 0))},
 			Count{Key{Measure: JevTokens}, int64(request.InputTokens)})
+	}
+}
+
+func (l *list) addWeight(r *record.Record, erred bool) {
+	switch BearingOf(r) {
+	case Trouble:
+		l.add(Key{Measure: Weighed})
+		l.add(Key{Measure: WeighedErrors})
+	case Ruling:
+		l.add(Key{Measure: Weighed, Verdict: r.Verdict})
+		if erred || r.Unjudged != "" {
+			l.add(Key{Measure: WeighedErrors})
+		}
 	}
 }
 

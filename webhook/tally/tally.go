@@ -45,6 +45,10 @@ const (
 	// JevRetries and JevTokens are sums.
 	JevRetries
 	JevTokens
+	// Weighed counts the calls that have some Bearing. It has the Verdict of those that are a Ruling.
+	Weighed
+	// WeighedErrors counts those among them that were Trouble, met an error or went unjudged.
+	WeighedErrors
 )
 
 // Key names one count.

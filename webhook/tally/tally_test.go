@@ -7,6 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/webhook/record"
 )
 
 func TestNamesThatCallersChooseAreBounded(t *testing.T) {
@@ -26,6 +27,35 @@ func TestAThresholdStartsItsBin(t *testing.T) {
 	for hundredths := range 901 {
 		if got, want := AnswerBin(float64(hundredths)/100), uint16(hundredths/5); got != want {
 			t.Errorf("%d hundredths are in bin %d, want %d", hundredths, got, want)
+		}
+	}
+}
+
+func TestWhatACallWeighs(t *testing.T) {
+	abandoned := record.Reason{Verdict: guard.Deny, Layer: record.LayerGuard, Rule: "abandoned", Error: true}
+	jevFailed := record.Reason{Verdict: guard.Review, Layer: record.LayerJudge, Rule: "jev-failed", Error: true}
+	stopped := record.Reason{Verdict: guard.Deny, Layer: record.LayerKillSwitch, Rule: "stop"}
+	failedHold := Counts{{Measure: Weighed, Verdict: guard.Review}: 1, {Measure: WeighedErrors}: 1}
+	for name, c := range map[string]struct {
+		call record.Record
+		want Counts
+	}{
+		"allowed":            {record.Record{}, Counts{{Measure: Weighed, Verdict: guard.Allow}: 1}},
+		"Jev failed":         {record.Record{Reasons: []record.Reason{jevFailed}}, failedHold},
+		"and went unjudged":  {record.Record{Reasons: []record.Reason{jevFailed}, Unjudged: "no quota"}, failedHold},
+		"cancelled at once":  {record.Record{Reasons: []record.Reason{abandoned, jevFailed}, Micros: 999_999}, Counts{}},
+		"gave up waiting":    {record.Record{Reasons: []record.Reason{abandoned, jevFailed}, Micros: 1_000_000}, Counts{{Measure: Weighed}: 1, {Measure: WeighedErrors}: 1}},
+		"slow, then stopped": {record.Record{Reasons: []record.Reason{abandoned, stopped}, Micros: 1_000_000}, Counts{}},
+	} {
+		c.call.Verdict = record.VerdictOf(c.call.Reasons)
+		got := Counts{}
+		for _, count := range Of(&c.call) {
+			if m := count.Key.Measure; m == Weighed || m == WeighedErrors {
+				got.Add(count.Key, count.N)
+			}
+		}
+		if diff := cmp.Diff(c.want, got); diff != "" {
+			t.Errorf("%s: %s", name, diff)
 		}
 	}
 }
