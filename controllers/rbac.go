@@ -7,4 +7,4 @@ package controllers
 
 // Operators' client certificates are checked against the cluster's client CA.
 //
-// +kubebuilder:rbac:groups="",namespace=kube-system,resources=configmaps,resourceNames=extension-apiserver-authentication,verbs=list;watch
+// +kubebuilder:rbac:groups="",namespace=kube-system,resources=configmaps,resourceNames=extension-apiserver-authentication,verbs=get

@@ -127,5 +127,4 @@ rules:
   resources:
   - configmaps
   verbs:
-  - list
-  - watch
+  - get

@@ -42,9 +42,12 @@ func serverConfig(t testing.TB) *rest.Config {
 	api, name := apiserver.Shared(t), "system:serviceaccount:checkrein-system:checkrein"
 	api.Grant(t, name, "", apiserver.Rule("authentication.k8s.io", "tokenreviews", "create"),
 		apiserver.Rule("authorization.k8s.io", "subjectaccessreviews", "create"))
-	reader := apiserver.Rule("", "configmaps", "get", "list", "watch")
-	reader.ResourceNames = []string{"extension-apiserver-authentication"}
+	reader := apiserver.Rule("", "configmaps", "get")
+	reader.ResourceNames = []string{clientCAConfigMap}
 	api.Grant(t, name, metav1.NamespaceSystem, reader)
+	apiserver.Eventually(t, "the API server has published its client CA", func() bool {
+		return api.Client.Get(t.Context(), client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: clientCAConfigMap}, &corev1.ConfigMap{}) == nil
+	})
 	return api.TokenUser(t, "checkrein-system", "checkrein")
 }
 

@@ -1,8 +1,5 @@
 // Package kube lets the API server say who sent a request and what they may do: Agents on the agents' port,
 // Operators on the operator's, and an Authorizer for both. When it cannot tell, the answer is 503, never 401 or 403.
-//
-// The server needs the ClusterRole system:auth-delegator and, in kube-system, the Role
-// extension-apiserver-authentication-reader.
 package kube
 
 import (

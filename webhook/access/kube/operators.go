@@ -17,7 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/authentication/authenticator"
 	"k8s.io/apiserver/pkg/authentication/authenticatorfactory"
-	"k8s.io/apiserver/pkg/server/dynamiccertificates"
+	"k8s.io/apiserver/pkg/authentication/request/union"
+	x509request "k8s.io/apiserver/pkg/authentication/request/x509"
 	"k8s.io/client-go/rest"
 
 	"checkrein.dev/checkrein/api/guard"
@@ -28,7 +29,7 @@ import (
 // asks for one with tls.RequestClientCert.
 type Operators struct {
 	delegate authenticator.Request
-	clientCA dynamiccertificates.CAContentProvider
+	clientCA *clientCA
 	// refusals has a budget for each source address, so that one guesser neither floods the API server nor locks others out.
 	refusals *lru.Cache[string, *rate.Limiter]
 }
@@ -40,24 +41,20 @@ func NewOperators(ctx context.Context, config *rest.Config) (*Operators, error) 
 	if err != nil {
 		return nil, err
 	}
-	clientCA, err := dynamiccertificates.NewDynamicCAFromConfigMapController(
-		"client-ca", metav1.NamespaceSystem, "extension-apiserver-authentication", "client-ca-file", client)
-	if err != nil {
-		return nil, err
-	}
-	delegate, _, err := authenticatorfactory.DelegatingAuthenticatorConfig{
-		TokenAccessReviewClient:            client.AuthenticationV1(),
-		TokenAccessReviewTimeout:           reviewTimeout,
-		WebhookRetryBackoff:                &wait.Backoff{Duration: 100 * time.Millisecond, Steps: 2},
-		CacheTTL:                           10 * time.Second,
-		ClientCertificateCAContentProvider: clientCA,
+	tokens, _, err := authenticatorfactory.DelegatingAuthenticatorConfig{
+		TokenAccessReviewClient:  client.AuthenticationV1(),
+		TokenAccessReviewTimeout: reviewTimeout,
+		WebhookRetryBackoff:      &wait.Backoff{Duration: 100 * time.Millisecond, Steps: 2},
+		CacheTTL:                 10 * time.Second,
 	}.New()
 	if err != nil {
 		return nil, err
 	}
-	go clientCA.Run(ctx, 1)
+	ca := &clientCA{configMaps: client.CoreV1().ConfigMaps(metav1.NamespaceSystem)}
+	ca.follow(ctx)
+	certificates := x509request.NewDynamic(ca.verifyOptions, x509request.CommonNameUserConversion)
 	refusals, err := lru.New[string, *rate.Limiter](1024)
-	return &Operators{delegate: delegate, clientCA: clientCA, refusals: refusals}, err
+	return &Operators{delegate: union.New(certificates, tokens), clientCA: ca, refusals: refusals}, err
 }
 
 // Authenticate finds the person or workload behind a request.
@@ -66,16 +63,14 @@ func (o *Operators) Authenticate(r *http.Request) (access.User, error) {
 	if budget, ok := o.refusals.Get(source); ok && budget.Tokens() < 1 {
 		return access.User{}, guard.Problemf(guard.CodeOverloaded, "too many bad credentials came from your address: wait a moment")
 	}
-	lacksCA := r.TLS != nil && len(r.TLS.PeerCertificates) > 0 && access.Bearer(r) == "" && !o.awaitClientCA(r.Context())
 	// The delegate deletes the header that it reads.
 	response, ok, err := o.delegate.AuthenticateRequest(r.Clone(r.Context()))
 	switch {
 	case ok:
 		user := response.User
 		return access.User{Name: user.GetName(), UID: user.GetUID(), Groups: user.GetGroups(), Extra: user.GetExtra()}, nil
-	case err == nil && lacksCA:
-		return access.User{}, guard.Problemf(guard.CodeUnauthenticated,
-			"Checkrein has no client CA from kube-system/extension-apiserver-authentication: use a kubeconfig with a token")
+	case err == nil && r.TLS != nil && len(r.TLS.PeerCertificates) > 0:
+		return access.User{}, o.clientCA.absence()
 	case err == nil:
 		return access.User{}, guard.Problemf(guard.CodeUnauthenticated, "send your kubeconfig's bearer token or client certificate")
 	case unanswered(err):
@@ -87,13 +82,6 @@ func (o *Operators) Authenticate(r *http.Request) (access.User, error) {
 	}
 	return access.User{}, guard.Problemf(guard.CodeUnauthenticated,
 		"the cluster does not accept your credentials: check them with `kubectl auth whoami`")
-}
-
-// awaitClientCA covers the moment after start-up in which the CA is still on its way.
-func (o *Operators) awaitClientCA(ctx context.Context) bool {
-	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 2*time.Second, true, func(context.Context) (bool, error) {
-		return len(o.clientCA.CurrentCABundleContent()) > 0, nil
-	}) == nil
 }
 
 // unanswered tells a review that failed from one that refused.

@@ -1,14 +1,17 @@
 package kube
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"checkrein.dev/checkrein/test/apiserver"
@@ -31,10 +34,9 @@ func TestOperatorsSignInAsWithKubectl(t *testing.T) {
 	operators, err := NewOperators(t.Context(), link.Config)
 	must(t, err)
 	certificate := presenting(certificateOf(t, api.CertificateUser(t, "reviewer", "support")))
-	apiserver.Eventually(t, "the certificate is accepted", func() bool {
-		user, _ := operators.Authenticate(certificate)
-		return user.Name == "reviewer" && slices.Contains(user.Groups, "support")
-	})
+	if user, err := operators.Authenticate(certificate); user.Name != "reviewer" || !slices.Contains(user.Groups, "support") {
+		t.Errorf("got %+v, %v", user, err)
+	}
 	token := bearing(api.Token(t, "ops", "bot"))
 	for range 2 { // the request stays usable
 		if user, err := operators.Authenticate(token); user.Name != "system:serviceaccount:ops:bot" {
@@ -86,6 +88,43 @@ func TestTokensWorkWithoutAClientCA(t *testing.T) {
 	_, err = operators.Authenticate(presenting(certificateOf(t, api.CertificateUser(t, "reviewer"))))
 	if statusOf(err) != 401 || !strings.Contains(err.Error(), "no client CA") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnAbsentClientCAIsLoggedOnce(t *testing.T) {
+	api, link := apiserver.Shared(t), apiserver.NewLink(t, serverConfig(t))
+	var logged bytes.Buffer
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&logged, nil)))
+	client, err := newClient(link.Config)
+	must(t, err)
+	ca := &clientCA{configMaps: client.CoreV1().ConfigMaps(metav1.NamespaceSystem)}
+	expect := func(when string, want bool) {
+		t.Helper()
+		for range 3 {
+			ca.read(t.Context())
+		}
+		if _, trusts := ca.verifyOptions(); trusts != want {
+			t.Errorf("%s: trusts a CA: %t", when, trusts)
+		}
+	}
+
+	link.Cut()
+	if expect("with the API server away at start", false); statusOf(ca.absence()) != 503 {
+		t.Errorf("got %v", ca.absence())
+	}
+	link.Mend()
+	expect("with a CA", true)
+	link.Cut()
+	expect("with the API server away later", true)
+	link.Mend()
+
+	// The API server would put the real ConfigMap back, so the follower is shown a namespace that has none.
+	admin, err := newClient(api.Config)
+	must(t, err)
+	ca.configMaps = admin.CoreV1().ConfigMaps(metav1.NamespaceDefault)
+	if expect("without the ConfigMap", false); statusOf(ca.absence()) != 401 || strings.Count(logged.String(), "no client CA") != 1 {
+		t.Errorf("got %v, and the log:\n%s", ca.absence(), &logged)
 	}
 }
 
