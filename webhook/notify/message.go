@@ -55,7 +55,7 @@ func (n *Notifier) describe(ctx context.Context, hold *record.Hold) []string {
 	if n.options.ConsoleURL != "" {
 		return append(lines, fmt.Sprintf("<%s/holds/%s|Answer in the console>", markup.Replace(n.options.ConsoleURL), hold.ID))
 	}
-	return append(lines, quote("checkrein decisions show "+hold.ID))
+	return append(lines, quote("checkrein approvals show "+hold.ID))
 }
 
 // markup escapes what Slack reads as a link or a mention. A backtick has no escape, and would end the quote.

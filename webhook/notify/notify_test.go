@@ -87,10 +87,10 @@ func TestMessages(t *testing.T) {
 		hold    *record.Hold
 		want    string
 	}{
-		"by default": {Options{}, hold, "*`refund`" + head + "\n`checkrein decisions show 01ab`"},
+		"by default": {Options{}, hold, "*`refund`" + head + "\n`checkrein approvals show 01ab`"},
 		"with everything": {Options{ConsoleURL: "https://console.invalid/", Args: arguments(`{"to":"<@U1>"}`)}, hold,
 			"*`refund`" + head + " `680 is a lot`\nArguments: `{\"to\":\"&lt;@U1&gt;\"}`\n<https://console.invalid/holds/01ab|Answer in the console>"},
-		"markup": {Options{}, &hostile, "*`x⟨U+0060⟩ &lt;!channel&gt; &amp;⏎⟨U+202E⟩`" + head + "\n`checkrein decisions show 01ab`"},
+		"markup": {Options{}, &hostile, "*`x⟨U+0060⟩ &lt;!channel&gt; &amp;⏎⟨U+202E⟩`" + head + "\n`checkrein approvals show 01ab`"},
 	} {
 		if diff := cmp.Diff([]string{c.want}, post(t, c.options, []int{200}, c.hold)); diff != "" {
 			t.Errorf("%s: %s", name, diff)
