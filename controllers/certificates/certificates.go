@@ -45,7 +45,7 @@ func (o Options) dnsNames() []string {
 	return []string{qualified + ".svc", qualified + ".svc.cluster.local", qualified, o.Service}
 }
 
-// Setup adds the certificates' upkeep to a manager. Every replica follows the Secret; the leader renews and publishes it.
+// Setup adds the certificates' upkeep to a manager. Every replica follows the Secret, and any may renew and publish it.
 func Setup(mgr manager.Manager, options Options) (*Source, error) {
 	view, err := newView(mgr, options)
 	if err != nil {
@@ -53,11 +53,11 @@ func Setup(mgr manager.Manager, options Options) (*Source, error) {
 	}
 	served := &Source{secret: client.ObjectKey{Namespace: options.Namespace, Name: options.Secret}, client: view.GetClient()}
 	keeper := &keeper{options: options, client: view.GetClient()}
-	if err := watch(mgr, view, "certificate-source", false, served, &corev1.Secret{}); err != nil {
+	if err := watch(mgr, view, "certificate-source", served, &corev1.Secret{}); err != nil {
 		return nil, err
 	}
 	kept := []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}, &corev1.Namespace{}, &admissionv1.ValidatingWebhookConfiguration{}}
-	return served, watch(mgr, view, "certificate-keeper", true, keeper, kept...)
+	return served, watch(mgr, view, "certificate-keeper", keeper, kept...)
 }
 
 // newView has a cache of its own, which holds no Secret, ConfigMap or webhook but Checkrein's. RBAC can then name them.
@@ -79,9 +79,8 @@ func newView(mgr manager.Manager, options Options) (cluster.Cluster, error) {
 }
 
 // watch runs one reconciliation for any change to the given kinds, however many arrive together.
-func watch(mgr manager.Manager, view cluster.Cluster, name string, leaderOnly bool, r reconcile.Reconciler, kinds ...client.Object) error {
+func watch(mgr manager.Manager, view cluster.Cluster, name string, r reconcile.Reconciler, kinds ...client.Object) error {
 	b := builder.ControllerManagedBy(mgr).Named(name).WithOptions(controller.Options{
-		NeedLeaderElection: &leaderOnly,
 		SkipNameValidation: new(true),
 		RateLimiter:        workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, 30*time.Second),
 	})

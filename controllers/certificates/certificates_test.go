@@ -59,7 +59,7 @@ func secretMeta() metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: installation.Namespace, Name: installation.Secret}
 }
 
-// replica runs without leader election, so that replicas race as they do when leadership changes hands.
+// replica races with the others, as it does in a cluster.
 func (f fixture) replica(options Options) (served *Source, stop func()) {
 	mgr, err := manager.New(f.config, manager.Options{Metrics: metricsserver.Options{BindAddress: "0"}})
 	must(f.t, err)

@@ -1,7 +1,7 @@
 // Package operator is what people can see and do: one Service that checks their rights in each namespace, the JSON
 // API over it, and a client for that API. The console calls the same Service.
 //
-// Each topic is one file, with its Service methods, the routes that it adds in init, and its Client methods.
+// Each topic is one file, with its Service methods, its routes, and its Client methods.
 package operator
 
 import (
