@@ -71,7 +71,7 @@ type replica struct {
 	stop      func()
 }
 
-func (c *cluster) start(t testing.TB, name string, staleness time.Duration) *replica {
+func (c *cluster) start(t testing.TB, name string, staleness time.Duration, extend ...func(*controllers.Controllers)) *replica {
 	t.Helper()
 	r := &replica{Engine: engine.New(engine.Options{Store: c.store}), link: apiserver.NewLink(t, c.account)}
 	r.link.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return statusCounter{next, &r.patches} })
@@ -89,6 +89,9 @@ func (c *cluster) start(t testing.TB, name string, staleness time.Duration) *rep
 		Rollouts: tracker, SetKillSwitches: r.SetKillSwitches, SetReplicas: func(n int) { r.peers.Store(int64(n)) },
 	})
 	must(t, err)
+	for _, add := range extend {
+		add(set)
+	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))
 	var running sync.WaitGroup
 	running.Go(func() { tracker.Follow(ctx) })

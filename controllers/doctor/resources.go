@@ -56,8 +56,9 @@ func (c Cluster) resources(ctx context.Context, found *findings) error {
 	return nil
 }
 
+// noFamily is how every installation begins.
 func (f *findings) noFamily() {
-	f.add(Warning, "Apply a family from config/samples, or draft some with: checkrein import", "there is no ToolFamily, so every call is denied")
+	f.add(OK, "Apply a family from config/samples, or draft some with: checkrein import", "there is no ToolFamily yet, so every call is denied")
 }
 
 var mendByReason = map[string]string{
@@ -74,10 +75,12 @@ func examineStatus(stored *loading.Stored, found *findings) {
 	name := key.Kind + " " + strings.TrimPrefix(key.Namespace+"/"+key.Name, "/")
 	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
 	if ready == nil || status.ObservedGeneration != stored.GetGeneration() {
-		found.add(Warning, "If this lasts, no replica leads or it may not write status: see the server's logs.", "%s has no current status", name)
+		found.addPassing(Warning, "If this lasts, no replica leads or it may not write status: see the server's logs.", "%s has no current status", name)
 		return
 	}
-	if ready.Status != metav1.ConditionTrue {
+	if meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReconciling) {
+		found.addPassing(Failed, mendByReason[ready.Reason], "%s: %s", name, ready.Message)
+	} else if ready.Status != metav1.ConditionTrue {
 		found.add(Failed, mendByReason[ready.Reason], "%s: %s", name, ready.Message)
 	}
 	for _, warning := range status.Warnings {

@@ -23,7 +23,7 @@ type Server struct {
 // Examine passes findings to report.
 func (s Server) Examine(ctx context.Context, report func(Finding)) {
 	status, err := s.Status(ctx)
-	check{"Server", func(_ context.Context, found *findings) error {
+	checks := []check{{"Server", func(_ context.Context, found *findings) error {
 		if refusal, ok := errors.AsType[*guard.Problem](err); ok && refusal.Code == guard.CodeForbidden {
 			found.add(Unchecked, "Ask for the role checkrein-viewer.", "%v", err)
 			return nil
@@ -32,13 +32,15 @@ func (s Server) Examine(ctx context.Context, report func(Finding)) {
 			examineServer(status, found)
 		}
 		return err
-	}}.report(ctx, report)
-	if err != nil {
-		return
+	}}}
+	if err == nil {
+		checks = append(checks, check{"Jev", func(_ context.Context, found *findings) error { examineJev(status, found); return nil }})
 	}
-	check{"Jev", func(_ context.Context, found *findings) error { examineJev(status, found); return nil }}.report(ctx, report)
-	if s.Alone {
-		check{"Policy", func(_ context.Context, found *findings) error { examineHealth(status, found); return nil }}.report(ctx, report)
+	if err == nil && s.Alone {
+		checks = append(checks, check{"Policy", func(_ context.Context, found *findings) error { examineHealth(status, found); return nil }})
+	}
+	for _, check := range checks {
+		check.report(check.look(ctx), report)
 	}
 }
 

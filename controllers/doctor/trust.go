@@ -29,7 +29,7 @@ func (c Cluster) certificates(ctx context.Context, found *findings) error {
 	bundle := own.Data[certificates.BundleKey]
 	authorities, err := cert.ParseCertsPEM([]byte(bundle))
 	if err != nil {
-		found.add(Failed, mend, "no CA is published in the ConfigMap %s/%s", c.Namespace, certificates.ConfigMapName)
+		found.addPassing(Failed, mend, "no CA is published in the ConfigMap %s/%s", c.Namespace, certificates.ConfigMapName)
 		return nil
 	}
 	expiry := slices.MaxFunc(authorities, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
@@ -53,7 +53,7 @@ func (c Cluster) certificates(ctx context.Context, found *findings) error {
 	}
 	for _, namespace := range namespaces.Items {
 		if namespace.DeletionTimestamp == nil && published[namespace.Name] != bundle {
-			found.add(Warning, "A quota or an admission policy may refuse the ConfigMap "+certificates.ConfigMapName+". The server's logs say.",
+			found.addPassing(Warning, "A quota or an admission policy may refuse the ConfigMap "+certificates.ConfigMapName+". The server's logs say.",
 				"agents in %s do not have the current CA", namespace.Name)
 		}
 	}
@@ -78,7 +78,7 @@ func (c Cluster) admission(ctx context.Context, found *findings) error {
 	}, client.DryRunAll)
 	switch {
 	case err == nil:
-		found.add(Warning, "Let the API server reach port 9443 of the Service checkrein: check NetworkPolicies and firewalls.",
+		found.addPassing(Warning, "Let the API server reach port 9443 of the Service checkrein: check NetworkPolicies and firewalls.",
 			"a broken policy got past the webhook, in a dry run")
 	case strings.Contains(err.Error(), `checkrein.dev" denied the request`):
 		found.orOK("the webhook refused a broken policy, in a dry run")
