@@ -30,8 +30,12 @@ import (
 	"checkrein.dev/checkrein/webhook/policy"
 )
 
-// farewell bounds the last writes, which must fit in a Pod's grace period.
-const farewell = 15 * time.Second
+const (
+	// farewell bounds the last writes, which must fit in a Pod's grace period.
+	farewell = 15 * time.Second
+	// leastTimeout leaves time for the first list of a large cluster, however low MaxStaleness is.
+	leastTimeout = 15 * time.Second
+)
 
 // Options connect the controllers to the rest of a replica.
 type Options struct {
@@ -73,7 +77,7 @@ func Scheme() *runtime.Scheme {
 
 // New fails if the API server cannot be reached or its CRDs are older than this program.
 func New(ctx context.Context, config *rest.Config, o Options) (*Controllers, error) {
-	mgr, err := newManager(ctx, config, o.Namespace)
+	mgr, err := newManager(ctx, config, o)
 	if err != nil {
 		return nil, err
 	}
@@ -101,9 +105,11 @@ func New(ctx context.Context, config *rest.Config, o Options) (*Controllers, err
 	return c, errors.Join(mgr.Add(loader), mgr.Add(switches), mgr.Add(c.publisher), mgr.Add(peers), mgr.Add(election))
 }
 
-func newManager(ctx context.Context, config *rest.Config, namespace string) (manager.Manager, error) {
+func newManager(ctx context.Context, config *rest.Config, o Options) (manager.Manager, error) {
 	config = rest.CopyConfig(config)
 	config.QPS = -1 // the list of kill switches must never queue behind status writes
+	// A watch can fall silent on a live connection. This ends each one in time, and the next goes on from where it was.
+	config.Timeout = max(o.MaxStaleness/2, leastTimeout)
 	scheme := Scheme()
 	reader, err := client.New(config, client.Options{Scheme: scheme})
 	if err != nil {
@@ -113,7 +119,7 @@ func newManager(ctx context.Context, config *rest.Config, namespace string) (man
 		return nil, err
 	}
 	kinds := loading.CacheOptions()
-	kinds[&coordinationv1.Lease{}] = cache.ByObject{Namespaces: map[string]cache.Config{namespace: {}}, Label: replicas.Labels.AsSelector()}
+	kinds[&coordinationv1.Lease{}] = cache.ByObject{Namespaces: map[string]cache.Config{o.Namespace: {}}, Label: replicas.Labels.AsSelector()}
 	mgr, err := manager.New(config, manager.Options{
 		Scheme:  scheme,
 		Cache:   cache.Options{ByObject: kinds, DefaultTransform: cache.TransformStripManagedFields()},

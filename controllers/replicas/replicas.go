@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -86,9 +87,14 @@ func List(ctx context.Context, reader client.Reader, namespace string) ([]Replic
 // Prune deletes the Leases of replicas that died without a word.
 func Prune(ctx context.Context, c client.Client, namespace string) error {
 	leases, err := listLeases(ctx, c, namespace)
-	for i := 0; err == nil && i < len(leases); i++ {
-		if lease := &leases[i]; expired(lease) {
-			err = client.IgnoreNotFound(c.Delete(ctx, lease, client.Preconditions{ResourceVersion: &lease.ResourceVersion}))
+	for i := range leases {
+		lease := &leases[i]
+		if !expired(lease) {
+			continue
+		}
+		err := c.Delete(ctx, lease, client.Preconditions{ResourceVersion: &lease.ResourceVersion})
+		if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) { // a conflict is a replica that has spoken again
+			return err
 		}
 	}
 	return err
