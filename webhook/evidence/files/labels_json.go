@@ -18,7 +18,8 @@ type entry struct {
 	Label jsontext.Value `json:"label"`
 	// Caller marks a record, whose own verdict is never its label.
 	Caller jsontext.Value            `json:"caller"`
-	Others map[string]jsontext.Value `json:",embed"`
+	// Others has the remaining members.
+	Others map[string]jsontext.Value `json:",embed"` //nolint:staticcheck // the option is newer than the linter
 }
 
 func jsonRows(content []byte) ([]row, error) {
