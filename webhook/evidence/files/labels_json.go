@@ -17,7 +17,7 @@ type entry struct {
 	// Label is a verdict, or an object as in a record.
 	Label jsontext.Value `json:"label"`
 	// Caller marks a record, whose own verdict is never its label.
-	Caller jsontext.Value            `json:"caller"`
+	Caller jsontext.Value `json:"caller"`
 	// Others has the remaining members.
 	Others map[string]jsontext.Value `json:",embed"` //nolint:staticcheck // the option is newer than the linter
 }
