@@ -44,7 +44,7 @@ func (a *assessment) enforce(ctx context.Context) (guard.Decision, *record.Recor
 	}
 	if ctx.Err() != nil {
 		// Nobody would hear an allow or wait on a hold, but operators need to see the callers that give up.
-		a.object(nil, guardReason("abandoned", "the caller left before the decision was made"))
+		a.object(nil, abandoned)
 	}
 	ctx = context.WithoutCancel(ctx)
 	result := a.commit(ctx)
@@ -89,7 +89,20 @@ func (a *assessment) commit(ctx context.Context) settlement {
 	return *settled
 }
 
-var storeFailure = guardReason("store-unavailable", "the guard cannot reach its store to record this call; try again shortly")
+var (
+	abandoned    = guardReason("abandoned", "the caller left before the decision was made")
+	storeFailure = guardReason("store-unavailable", "the guard cannot reach its store to record this call; try again shortly")
+)
+
+// readFailed denies a call whose stored state is unknown. The store is not to blame if the caller left.
+func (a *assessment) readFailed(ctx context.Context, err error) {
+	if a.mode == guard.Enforce && ctx.Err() != nil {
+		a.object(nil, abandoned)
+		return
+	}
+	logStoreFailure(err)
+	a.object(nil, storeFailure)
+}
 
 // storeFailures keeps an outage from writing a line for every call.
 var storeFailures = rate.Sometimes{Interval: 10 * time.Second}

@@ -94,6 +94,20 @@ func TestACallerThatGivesUpIsRecordedAndOpensNoHold(t *testing.T) {
 	}
 }
 
+func TestACallerThatIsGoneDoesNotBlameTheStore(t *testing.T) {
+	ctx, leave := context.WithCancel(t.Context())
+	leave()
+	f := start(t, says(1), refunds("Enforce", ""), judgePolicy)
+	for _, session := range []string{"", "s"} {
+		c := refund(`{"amount": 5}`)
+		c.Session = session
+		decision, err := f.Decide(ctx, agent, decoded(t, c))
+		if r := f.recordOf(decision); err != nil || r.Verdict != guard.Deny || len(r.Reasons) != 1 || r.Reasons[0].Rule != "abandoned" {
+			t.Errorf("in session %q: got %+v, %v", session, r, err)
+		}
+	}
+}
+
 func TestAJudgedShadowResendGetsTheSameID(t *testing.T) {
 	f := start(t, says(1), refunds("Shadow", ""), judgePolicy)
 	c := refund(`{"amount": 5}`)

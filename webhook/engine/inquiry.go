@@ -62,8 +62,7 @@ func (a *assessment) consultStore(ctx context.Context) bool {
 	}
 	standing, err := a.engine.options.Store.Standing(ctx, claim)
 	if err != nil {
-		logStoreFailure(err)
-		a.object(nil, storeFailure)
+		a.readFailed(ctx, err)
 		return false
 	}
 	// Whatever spares Jev here is kept as a denial: by the commit it may have lapsed, and the call is unjudged.

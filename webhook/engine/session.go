@@ -49,8 +49,7 @@ func (a *assessment) joinSession(ctx context.Context) {
 	a.sessionRead = true
 	joined, err := a.joinedContext(ctx)
 	if err != nil {
-		logStoreFailure(err)
-		a.object(nil, storeFailure)
+		a.readFailed(ctx, err)
 	} else if joined != nil {
 		a.document["context"], a.joined = joined, true
 		a.clean = redactDocument(a.snapshot, a.document)
