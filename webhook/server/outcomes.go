@@ -12,8 +12,8 @@ import (
 	"checkrein.dev/checkrein/webhook/record"
 )
 
-// recordLag covers a judge's default timeout and a commit.
-const recordLag = 4 * time.Second
+// recordLag covers a judge's longest timeout and a commit.
+const recordLag = 25 * time.Second
 
 // report takes an outcome from the decision's own workload or from an executor. To others the decision is unknown.
 func (s *server) report(w http.ResponseWriter, r *http.Request, user access.User, body []byte) error {
