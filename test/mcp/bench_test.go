@@ -18,9 +18,6 @@ import (
 
 const benchResult = `{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"Order A-1042 is due on Friday."}]}}`
 
-// thinking is an agent's pause between calls, in which the last call's result and outcome are recorded.
-const thinking = 5 * time.Millisecond
-
 func benchArgs(i int) string { return fmt.Sprintf(`{"query":"order %d"}`, i) }
 
 func benchCall(i int) string {
@@ -64,11 +61,18 @@ func BenchmarkProxy(b *testing.B) {
 	})
 }
 
+// compare sends calls back to back, and then with a pause after which every process has to be woken.
 func compare(b *testing.B, direct, proxied, askGuard func(int)) {
+	for _, pause := range []time.Duration{0, 5 * time.Millisecond} {
+		b.Run("pause-"+pause.String(), func(b *testing.B) { compareWith(b, pause, direct, proxied, askGuard) })
+	}
+}
+
+func compareWith(b *testing.B, pause time.Duration, direct, proxied, askGuard func(int)) {
 	var times [3][]time.Duration
 	for i := 0; b.Loop(); i++ {
 		for kind, call := range []func(int){direct, proxied, askGuard} {
-			time.Sleep(thinking)
+			time.Sleep(pause)
 			start := time.Now()
 			call(i)
 			times[kind] = append(times[kind], time.Since(start))
