@@ -32,11 +32,6 @@ type Module struct {
 	Tools []string
 }
 
-type program struct {
-	compiler *ast.Compiler
-	query    ast.Body
-}
-
 // Error is a fault in a module.
 type Error struct {
 	// Line counts from the module's first line. It is 0 for a fault of the whole module.
@@ -93,34 +88,31 @@ func parse(name, source string) (*ast.Module, error) {
 
 // Compile checks and prepares a module. Faults in the module are *Error.
 func Compile(source string) (*Module, error) {
-	checked, err := build(source)
+	compiler, _, err := build(source)
 	if err != nil {
 		return nil, err
 	}
-	module := &Module{program: sync.OnceValues(func() (*program, error) { return build(source) })}
-	module.Reads, module.Tools = trace(checked.compiler)
+	module := &Module{program: sync.OnceValues(func() (*program, error) { return newProgram(source) })}
+	module.Reads, module.Tools = trace(compiler)
 	return module, nil
 }
 
-func build(source string) (*program, error) {
+// build also returns the verdicts that the module can give.
+func build(source string) (*ast.Compiler, []guard.Verdict, error) {
 	own, err := parse(ownFile, source)
 	if err != nil {
-		return nil, firstError(err)
+		return nil, nil, firstError(err)
 	}
 	modules, err := withLibrary(own)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	compiler := ast.NewCompiler().WithCapabilities(capabilitiesOf(modules)).WithEnablePrintStatements(true)
 	if compiler.Compile(modules); compiler.Failed() {
-		return nil, firstError(compiler.Errors)
+		return nil, nil, firstError(compiler.Errors)
 	}
 	defined, err := vet(compiler, own)
-	if err != nil {
-		return nil, err
-	}
-	compiler.Graph, compiler.Required = nil, nil // evaluation does not use them
-	return &program{compiler: compiler, query: queryFor(own.Package.Path, defined)}, nil
+	return compiler, defined, err
 }
 
 // withLibrary adds the library modules that own uses, directly or not. The others would cost memory in every policy.

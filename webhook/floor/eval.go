@@ -1,6 +1,7 @@
 package floor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,57 +33,51 @@ type Finding struct {
 }
 
 var (
-	verdictVar  = ast.VarTerm("verdict")
-	findingsVar = ast.VarTerm("findings")
-	ruleKey     = ast.StringTerm("rule")
-	messageKey  = ast.StringTerm("message")
-	noData      = inmem.New()
+	ruleKey    = ast.StringTerm("rule")
+	messageKey = ast.StringTerm("message")
+	noData     = inmem.New()
 )
 
-// queryFor yields each verdict's set in turn, deny first, so that an error in a milder rule cannot hide a denial.
-func queryFor(pkg ast.Ref, defined []guard.Verdict) ast.Body {
-	names := make([]*ast.Term, len(defined))
-	for i, verdict := range defined {
-		names[i] = ast.StringTerm(string(verdict))
+// Eval runs the rules. With an error it still returns what the sound rules found.
+func (m *Module) Eval(input Input, now time.Time) ([]Finding, error) {
+	compiled, err := m.program()
+	if err != nil {
+		return nil, err
 	}
-	list := ast.VarTerm("verdicts")
-	return ast.NewBody(
-		ast.Equality.Expr(list, ast.ArrayTerm(names...)),
-		ast.Equality.Expr(verdictVar, ast.RefTerm(list, ast.VarTerm("i"))),
-		ast.Equality.Expr(findingsVar, ast.NewTerm(pkg.Append(verdictVar))),
-	)
+	// A query that fails has no result, but the sets that it had finished are among the computed documents.
+	computed := topdown.NewVirtualCache()
+	err = compiled.run(input, now, computed)
+	var findings []Finding
+	for i, verdict := range compiled.verdicts {
+		set, _ := computed.Get(compiled.query[i].Terms.(*ast.Term).Value.(ast.Ref))
+		if set == nil {
+			return findings, cmp.Or(err, fmt.Errorf("the evaluator did not compute %s", verdict))
+		}
+		for _, member := range set.Value.(ast.Set).Slice() {
+			findings = append(findings, newFinding(verdict, member))
+		}
+	}
+	return findings, err
 }
 
-// Eval runs the rules. With an error it still returns what the sound rules found.
-func (m *Module) Eval(input Input, now time.Time) (findings []Finding, err error) {
+func (p *program) run(input Input, now time.Time, computed topdown.VirtualCache) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the evaluator failed: %v", cause)
 		}
 	}()
-	compiled, err := m.program()
-	if err != nil {
-		return nil, err
-	}
 	cancel := topdown.NewCancel()
 	defer time.AfterFunc(Deadline, cancel.Cancel).Stop()
 
 	var failures []topdown.Error
-	err = topdown.NewQuery(compiled.query).
-		WithCompiler(compiled.compiler).WithStore(noData).WithInput(input.term).WithTime(now).
-		WithIndexing(true).WithEarlyExit(true).WithMetrics(metrics.NoOp()).
-		WithCancel(cancel).WithBuiltinErrorList(&failures).
-		Iter(context.Background(), func(result topdown.QueryResult) error {
-			verdict := guard.Verdict(result[verdictVar.Value.(ast.Var)].Value.(ast.String))
-			for _, member := range result[findingsVar.Value.(ast.Var)].Value.(ast.Set).Slice() {
-				findings = append(findings, newFinding(verdict, member))
-			}
-			return nil
-		})
+	err = topdown.NewQuery(p.query).
+		WithCompiler(p.compiler).WithStore(noData).WithInput(input.term).WithTime(now).
+		WithMetrics(metrics.NoOp()).WithVirtualCache(computed).WithCancel(cancel).WithBuiltinErrorList(&failures).
+		Iter(context.Background(), func(topdown.QueryResult) error { return nil })
 	if err == nil && len(failures) > 0 {
 		err = &failures[0]
 	}
-	return findings, describe(err)
+	return describe(err)
 }
 
 // newFinding accepts a member of any form, since a rule that fired must count.

@@ -77,6 +77,35 @@ deny contains {"rule": "r", "message": "m"} if count(input.args) == 1`)
 	}
 }
 
+func TestADenialSurvivesAMilderRuleThatEndsTheEvaluation(t *testing.T) {
+	for cause, rules := range map[string]string{
+		"line 4: rule":     "review contains v\nv := x if some x in [1, 2]",
+		"line 4: function": "review contains 1 if f(1) with input as {}\nf(_) := x if some x in [1, 2]",
+		"deadline":         "l := split(\"0123456789\", \"\")\nreview contains 1 if l[_] == concat(l[_], [l[_], l[_], l[_], l[_], l[_], l[_], l[_], l[_]])",
+	} {
+		got, err := compile(t, `deny contains "no" if true`+"\n"+rules).Eval(NewInput(call.Object{}), time.Now())
+		if !slices.Equal(got, []Finding{{guard.Deny, "", "no"}}) || err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%s: got %v, %v", cause, got, err)
+		}
+	}
+}
+
+func TestRulesThatNeedTheWholeCompilerRun(t *testing.T) {
+	for _, rules := range []string{
+		"f(_) := 1\ng(_) := 2\ndeny contains v if v := f(0) with f as g",
+		"deny contains count(same) if { k := input.l[_]; same := [i | k == input.l[i]] }",
+	} {
+		module := compile(t, rules)
+		got, err := module.Eval(NewInput(call.Object{"l": []any{"a", "a"}}), time.Now())
+		if !slices.Equal(got, []Finding{{guard.Deny, "", "2"}}) || err != nil {
+			t.Errorf("%s: got %v, %v", rules, got, err)
+		}
+		if compiled, _ := module.program(); compiled.compiler.Modules == nil {
+			t.Errorf("%s: only its rules were kept", rules)
+		}
+	}
+}
+
 func TestReadsAreFollowedThroughAliases(t *testing.T) {
 	for rules, want := range map[string]string{
 		`deny contains 1 if input["args"]["a b"]`:                                          "args.a b",

@@ -69,6 +69,7 @@ func compilePolicy(options Options, p *Policy) *policyRules {
 		r.compileLimits(spec.Limits),
 		r.compileJudge(spec.Judge),
 	)
+	r.Args = r.Args.Joined()
 	switch {
 	case r.ownFault != nil:
 	case r.Floor == nil && len(r.Limits) == 0 && (r.Judge == nil || !r.Judge.Decides()):

@@ -86,6 +86,21 @@ func nodeOf(schema *jsonschema.Schema, known map[*jsonschema.Schema]*node) *node
 	return n
 }
 
+// Joined returns the same shape as one declaration, which is smaller and quicker to search than many of one name each.
+func (s Shape) Joined() Shape {
+	if len(s) < 2 {
+		return s
+	}
+	joined := &node{fields: map[string]Shape{}, items: s.items(), values: s.values(), closed: true}
+	for _, n := range s {
+		for name := range n.fields {
+			joined.fields[name] = s.field(name)
+		}
+		joined.closed = joined.closed && n.closed
+	}
+	return Shape{joined}
+}
+
 // Named returns the part of the shape that declares something by name.
 func (s Shape) Named() Shape {
 	return slices.DeleteFunc(slices.Clone(s), func(n *node) bool { return len(n.fields) == 0 })
