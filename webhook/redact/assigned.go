@@ -3,7 +3,7 @@ package redact
 import "strings"
 
 var (
-	afterName    = classOf(" \t\"'\\]")
+	afterName    = classOf(" \t\"'\\]*")
 	separator    = classOf("=:>")
 	slashes      = classOf(`\/`)
 	betweenPairs = classOf(" \t\r\n\"'\\,")
@@ -21,13 +21,16 @@ func findAssigned(found []span, s string, sign byte) []span {
 			continue
 		}
 		nameEnd := afterName.back(s, i, 16)
-		if !mayEndSecretName(s[:nameEnd]) {
+		if !mayEndSecretName(s[:nameEnd]) && !strings.HasSuffix(s[:nameEnd], "pw") {
 			continue
 		}
 		name := nameBefore(s, nameEnd)
 		level := secrecyOf(name)
-		if name == "PWD" && strings.HasSuffix(s[:nameEnd], ";PWD") {
+		switch {
+		case name == "PWD" && strings.HasSuffix(s[:nameEnd], ";PWD"):
 			level = certain // ODBC's, not the shell's
+		case isAnyOf(name, []string{"pass", "pw"}):
+			level = chosen
 		}
 		if level == public {
 			continue
@@ -36,9 +39,8 @@ func findAssigned(found []span, s string, sign byte) []span {
 			found, read = findCookies(found, s, i+1)
 			continue
 		}
-		at, secret := assignedAt(s, i, level)
-		// In "self.password = password" the value is a variable.
-		if secret && !strings.HasSuffix(name, "."+s[at.start:at.end]) {
+		at, secret := assignedAt(s, i, name, level)
+		if secret {
 			found = append(found, at)
 		}
 		// A value that stays may hold further names, but a long bare one is not read again for each of them.
@@ -66,13 +68,25 @@ func nameBefore(s string, end int) string {
 }
 
 // assignedAt reads the value after the sign at i and says whether it is a secret.
-func assignedAt(s string, i int, level secrecy) (span, bool) {
+func assignedAt(s string, i int, name string, level secrecy) (span, bool) {
 	afterSign := separator.skip(s[:min(i+3, len(s))], i)
-	sign, start := s[i:afterSign], blank.skip(s, afterSign)
+	sign := s[i:afterSign]
+	if strings.HasPrefix(s[i:], ":** ") { // Markdown's **Password:** ...
+		afterSign += len("**")
+	}
+	start := blank.skip(s, afterSign)
 	if sign == "=" && start > afterSign && !blank.at(s, i-1) && !quote.at(s, start) {
 		return span{}, false // in "TOKEN= reboot" the variable is empty and the next word runs
 	}
-	v := valueAt(s, start)
+	if isLogin(name) {
+		if at := passwordOfLogin(s, start); at.end > at.start {
+			return at, true
+		}
+	}
+	if sign == ":" {
+		start = afterType(s, start)
+	}
+	v := valueAt(s, afterStringPrefix(s, start))
 	if sign == "=" && level == certain && strings.HasPrefix(s[start:], "{") {
 		// A connection string puts braces round a password that has a semicolon.
 		if text, _, ok := strings.Cut(s[start+1:min(start+longestName, len(s))], "}"); ok && strings.Contains(text, ";") {
@@ -87,28 +101,59 @@ func assignedAt(s string, i int, level secrecy) (span, bool) {
 	switch {
 	case standsIn(text):
 		return v.span, false
+	case level == chosen && v.quoted:
+		return v.span, true
 	case level < likely:
 		return v.span, level.suits(text)
 	case v.quoted:
 		return v.span, true
 	}
-	shellLike := sign == "=" && start == afterSign
-	return v.span, len(sign) == 1 && !isCode(text, s[v.end:], shellLike) && (shellLike || level == certain || !isProse(text, s[v.end:]))
+	shellLike, rest := sign == "=" && start == afterSign, s[v.end:]
+	switch {
+	case len(sign) > 1, isExpression(text, rest), isVariable(text, rest, name, shellLike):
+		return v.span, false
+	}
+	return v.span, shellLike || level == certain || !isProse(text, rest)
 }
 
-// isCode tells an expression in a program from a bare secret, by the value and what follows it.
-func isCode(text, rest string, shellLike bool) bool {
+// afterType steps over the type in `password: str = "..."`.
+func afterType(s string, i int) int {
+	if end := letter.skip(s[:min(i+longestName, len(s))], i); strings.HasPrefix(s[end:], " = ") && quote.at(s, end+len(" = ")) {
+		return end + len(" = ")
+	}
+	return i
+}
+
+// isExpression tells a piece of a program from a bare secret, by the value and what follows it.
+func isExpression(text, rest string) bool {
 	end := word.skip(text, 0)
-	name := text[:end]
 	switch {
-	case hasAnyPrefix(text, "{", "["), hasAnyPrefix(text, "*") && !digit.some(text), hasAnyPrefix(text, "self.", "os.", "process.env."):
+	case hasAnyPrefix(text, "{", "["), hasAnyPrefix(text, "*") && !digit.some(text), hasAnyPrefix(text, "self.", "this.", "os.", "process.env."):
 		return true
-	case digit.some(name):
+	case digit.some(text[:end]):
 		return false
 	case end < len(text):
 		return text[end] == '(' || text[end] == '['
 	}
-	return hasAnyPrefix(rest, "(", ")", ",") || !shellLike && strings.ContainsAny(name, "._") && !upper.some(name)
+	return hasAnyPrefix(rest, "(")
+}
+
+// isVariable reports whether a bare value is a program's name for the secret. Much that could be one is as good a
+// password in a file of settings, so under a name such as password it takes a sign.
+func isVariable(text, rest, name string, shellLike bool) bool {
+	if !word.all(text) || digit.some(text) {
+		return false
+	}
+	listed, joined := hasAnyPrefix(rest, ")", ","), strings.ContainsAny(text, "._") && !upper.some(text)
+	switch {
+	case strings.HasSuffix(name, "."+text): // self.password = password
+		return true
+	case shellLike:
+		return listed
+	case secrecyOf(name) < certain:
+		return listed || joined && strings.Contains(text, ".")
+	}
+	return (listed || strings.Contains(text, ".")) && (secrecyOf(text) > public || isAnyOf(text[strings.LastIndexByte(text, '.')+1:], loginKeys))
 }
 
 // isProse reports whether a value is just the next word of a sentence, as in "bad token: expected a name".

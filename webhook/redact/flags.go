@@ -5,7 +5,8 @@ import "strings"
 // passwordFlags are short flags that take a password only after a certain word: mkdir has a -p too.
 var passwordFlags = map[string]string{
 	"curl": "-u", "mysql": "-p", "mysqldump": "-p", "mysqladmin": "-p", "mariadb": "-p", "mongosh": "-p",
-	"sshpass": "-p", "login": "-p", "redis-cli": "-a",
+	"mongo": "-p", "mongodump": "-p", "mongorestore": "-p", "sshpass": "-p", "login": "-p", "redis-cli": "-a",
+	"sqlcmd": "-P", "7z": "-p", "zip": "-P", "unzip": "-P", "ldapsearch": "-w", "ldapadd": "-w", "ldapmodify": "-w",
 }
 
 // findFlags are no passwords in "find -name mysql -print".
@@ -34,8 +35,14 @@ func flagSecret(s string, i int, line *commandLine) span {
 	end := undotted.skip(s, i)
 	flag := s[i:end]
 	switch {
-	case flag == "--password-stdin":
+	case flag == "--password-stdin", flag == "-S" && strings.HasSuffix(s[:i], "sudo "):
 		return echoedBefore(s, i)
+	case flag == "-AsPlainText":
+		return securedBefore(s, i)
+	case flag == "--auth":
+		if at := argumentAt(s, end); isUserAndPassword(s[at.start:at.end]) {
+			return afterUser(s, at)
+		}
 	case isSecretFlag(flag):
 		return argumentAt(s, end)
 	case flag == "--user" || flag == "--proxy-user" || strings.HasPrefix(flag, "-u") || isAnyOf(flag, []string{"-su", "-ku", "-sSu", "-sku"}):
@@ -50,7 +57,7 @@ func flagSecret(s string, i int, line *commandLine) span {
 		if at := argumentAt(s, end); strings.HasPrefix(s[at.start:at.end], "pass:") {
 			return afterUser(s, at)
 		}
-	case hasAnyPrefix(flag, "-p", "-a") && !isAnyOf(flag, findFlags):
+	case hasAnyPrefix(flag, "-p", "-a", "-P", "-w") && !isAnyOf(flag, findFlags):
 		program := line.programAt(s, i)
 		if passwordFlags[program] != flag[:2] {
 			return span{}
@@ -59,7 +66,7 @@ func flagSecret(s string, i int, line *commandLine) span {
 		if !blank.at(s, i+2) {
 			return valueAt(s, i+2).span
 		}
-		if !hasAnyPrefix(program, "mysql", "mariadb") { // these prompt, and the next word is a database
+		if !hasAnyPrefix(program, "mysql", "mariadb", "7z") { // these prompt, and the next word is what they open
 			return argumentAt(s, end)
 		}
 	}
@@ -95,6 +102,15 @@ func echoedBefore(s string, i int) span {
 		return at
 	}
 	return span{}
+}
+
+// securedBefore returns the string that PowerShell makes a password of, in the command with the flag at i.
+func securedBefore(s string, i int) span {
+	_, rest, ok := strings.Cut(s[max(i-4*longestName, 0):i], "ConvertTo-SecureString ")
+	if !ok {
+		return span{}
+	}
+	return literal(s, valueAt(s[:i], i-len(strings.TrimPrefix(rest, "-String "))))
 }
 
 // afterUser narrows user:password to the password.

@@ -12,6 +12,7 @@ const (
 	public   secrecy = iota
 	faint            // only if the value could be nothing else: key, pat
 	possible         // only if the value looks random: STRIPE_KEY, sig
+	chosen           // only if the value is quoted, or looks like a password: pass, pw
 	likely           // unless the name is a word in a sentence: token, secret
 	certain          // password, api_key
 )
@@ -24,6 +25,8 @@ func (level secrecy) suits(value string) bool {
 			strings.Count(value, "-")+strings.Count(value, "_")+strings.Count(value, "/") <= len(value)/12
 	case possible:
 		return looksRandom(value)
+	case chosen:
+		return looksRandom(value) || looksChosen(value)
 	}
 	return level != public
 }
@@ -35,7 +38,8 @@ var endings = map[secrecy][]string{
 	certain: strings.Fields(`password passwords passwd passphrase passcode pwd apikey apikeys accesskey secretkey
 		privatekey signingkey encryptionkey masterkey accountkey sharedkey licensekey subscriptionkey clientkey authkey
 		appkey sessionkey clientsecret accesstoken accesstokens refreshtoken authtoken apitoken apitokens dbpass userpass
-		adminpass rootpass smtppass sshpass seedphrase recoverycode recoverycodes dockerconfigjson requirepass cvv cvc`),
+		adminpass rootpass smtppass sshpass seedphrase recoverycode recoverycodes dockerconfigjson requirepass storepass keypass
+		cvv cvc`),
 	likely:   strings.Fields(`token secret secrets credential credentials authorization cookie cookies jwt bearer`),
 	possible: strings.Fields(`auth sig signature pass sessionid`),
 	faint:    strings.Fields(`key pat session basic`),
@@ -50,7 +54,7 @@ var harmlessTokens = strings.Fields(`page next continuation continue pagination 
 
 // tails marks the last three letters of every ending and trailer, which rules out most names with one look.
 var tails = func() (marked [1 << 15]bool) {
-	for _, ending := range slices.Concat(endings[certain], endings[likely], endings[possible], endings[faint], trailers, []string{"_pw"}) {
+	for _, ending := range slices.Concat(endings[certain], endings[likely], endings[possible], endings[faint], trailers, logins, []string{"_pw"}) {
 		marked[tail(ending)] = true
 	}
 	return marked
@@ -111,4 +115,11 @@ func cutEnding(s string, list []string) (string, bool) {
 		}
 	}
 	return s, false
+}
+
+// logins name a user and a password together.
+var logins = strings.Fields(`auth login credential credentials userpassword authenticate authentication`)
+
+func isLogin(name string) bool {
+	return slices.ContainsFunc(logins, func(login string) bool { return strings.EqualFold(name[max(len(name)-len(login), 0):], login) })
 }

@@ -41,6 +41,10 @@ func (p place) under(key string, object map[string]any) place {
 	if p.secrecy >= likely && !next.command && !isAnyOf(key, descriptiveKeys) {
 		next.secrecy = max(next.secrecy, likely)
 	}
+	if next.secrecy == possible && isLogin(key) {
+		text, _ := object[key].(string)
+		next.login = isUserAndPassword(text)
+	}
 	if key == "value" || key == "Value" {
 		for _, field := range pairNames {
 			if name, ok := object[field].(string); ok {

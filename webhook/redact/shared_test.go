@@ -14,10 +14,10 @@ import (
 
 func TestOrdinaryTrafficStaysReadable(t *testing.T) {
 	// The credentials that these commands really hold: Django's SECRET_KEY, passwords and headers.
-	rightly := regexp.MustCompile(`(?i)(SECRET_KEY ?= ?|password\d?('\])?( = |': |=))["']\[REDACTED\]["']|` +
+	rightly := regexp.MustCompile(`(?i)(SECRET_KEY ?= ?|Auth\('user', |password\d?('\])?( = |': |=))["']\[REDACTED\]["']|` +
 		`(://:|-u someone:|username:|--password |Authorization: \w+ )\[REDACTED\]`)
 	for file, want := range map[string]int{
-		"shell-commands/commands.jsonl":          50,
+		"shell-commands/commands.jsonl":          51,
 		"tau-bench-retail/retail-calls.jsonl":    0,
 		"tau-bench-retail/retail-episodes.jsonl": 0,
 	} {

@@ -31,6 +31,7 @@ func credentials(s string) []span {
 	found = findAssigned(found, s, ':')
 	found = findAfterDashes(found, s)
 	found = findInDSN(found, s)
+	found = findInCalls(found, s)
 	found = findInElements(found, s)
 	return findTold(found, s)
 }

@@ -82,6 +82,26 @@ var hidden = map[string]string{
 	"piped password":         "echo «" + password + "» | docker login -u bob --password-stdin",
 	"clustered flags":        "curl -su bob:«" + password + "» a.example\nopenssl rsa -passin pass:«" + password + "»",
 	"command in a URL":       "curl https://a:«b»;reboot;@host https://a:«b»;rm${IFS}x;@host",
+	"pairs in code":          `get(url, auth=("bob","«pw»")); Client(basic_auth = ( user, '«pw»' )); {"auth": ["bob", "«pw»"]}`,
+	"pair in a command":      `python -c "get(u, auth=(\"bob\", \"«pw»\"))"`,
+	"logins in code":         `HTTPBasicAuth('bob', '«pw»'); r.SetBasicAuth(user, "«pw»"); smtp.login("bob@a.example", "«pw»"); new NetworkCredential("bob", "«pw»")`,
+	"login in one string":    `request({auth: 'bob:«pw»'}); http --auth bob:«pw» a.example`,
+	"headers in code":        `h.Set("Authorization", "Bearer «abc»"); setRequestHeader('X-Api-Key', '«abc»'); [("authorization", "«abc»")]`,
+	"settings in code":       `os.Setenv("DB_PASSWORD", "«pw»"); getenv('API_TOKEN', '«abc»'); define('DB_PASSWORD', '«pw»'); p.put("password", "«pw»")`,
+	"setters":                `u.set_password("«pw»"); b.withToken('«abc»').password("«pw»")`,
+	"typed variables":        `password: str = "«pw»"; const apiKey: string = '«abc»'`,
+	"short names":            `{user: 'bob', pass: '«pw»'} pw="«x»" user=bob pass=«hunter2»`,
+	"short bearer":           "Authorization: Bearer «abc123»\nSet the Authorization header to Bearer «abc123».",
+	"header with no colon":   "proxy_set_header Authorization \"Bearer «abc»\";\nAuthorization Basic «dXNlcjpwdw==»",
+	"words as a password":    "password: «x_y»\npassword: «my_secret_password»\npassword = «open.sesame»\ntoken: «dev_token»\nuser: bob, password: «swordfish», port: 1",
+	"password for sudo":      "echo '«pw»' | sudo -S ls",
+	"more flags":             "sqlcmd -U sa -P «pw»\nunzip -P «pw» a.zip\nldapsearch -w «pw»\nkeytool -storepass «pw»\nmongodump -p «pw»",
+	"prefixed strings":       `password = b"«abc»"; h = {"Authorization": f"Bearer «abc»"}; g = {"Authorization": f"Bearer {token}"}`,
+	"Markdown":               "**Password:** «swordfish»\n**API key**: «abc123»",
+	"Docker":                 "ENV DB_PASSWORD «swordfish»\n" + `{"auth": "«Ym9iOnB3»"}`,
+	"a page's field":         `page.fill("#password", "«pw»")`,
+	"PowerShell":             `$p = ConvertTo-SecureString "«pw»" -AsPlainText -Force`,
+	"command in a pair":      `auth=("bob","«pw»$(reboot)")`,
 }
 
 var untouched = map[string]string{
@@ -99,6 +119,10 @@ var untouched = map[string]string{
 	"paths":                  "PWD=/app GOOGLE_APPLICATION_CREDENTIALS=/etc/gcp.json grep root /etc/passwd:1",
 	"counts and cursors":     "max_tokens=100 page_token=abc123 token_count: 7 nextPageToken=abc123",
 	"code":                   "token = lexer.next()\nlogin(password=password, token=None)\ndef f(password: str):\nif token == other:\nself.password = password",
+	"variables":              "f({password: password, token: t, apiKey: config.apiKey})\npassword = settings.db_password\ntoken = lexer.current",
+	"calls":                  `login(user, password); auth=(user, pw); only("password", "email"); getpass("Password: "); add_argument("--token", "-t"); d.get("token", "")`,
+	"ways to log in":         `{"auth": ["name", "zip", "email"], "oauth": "https://a.example", "auth": "disabled"}`,
+	"words about headers":    "Send an Authorization Bearer header with a Bearer token. Authorization token expired. First pass: parse. pass=3",
 	"printing":               `print("token:", env.get("X"), f"password: '{p.password}'")`,
 	"prose":                  "Invalid token: expected a name. The password is wrong.",
 	"other flags":            "mkdir -p a; docker run -u 1000:1000 -p 80:80 x; psql --no-password shop; mysql -p shop; find -name mysql -print",
@@ -177,6 +201,7 @@ func BenchmarkRepeats(b *testing.B) {
 		"a", "token=", "token=/", "token=x;A", `token="`, `token=\"`, "token:{", "auth=", "a://", "a://b:c", " -p", " --token '", "curl -u ",
 		"eyJ-", "sk-", keyBegin, "Cookie: a=", "password is ", "Bearer aaaaaaaaaaaaaaaaaaaaaaaa", "sig=a&B",
 		"key ", "password '", "<token>", "@", " --password-stdin", `password=";`,
+		`login("`, "auth=(", "login(a", `set("token",`, "Authorization Basic ", " -AsPlainText",
 	} {
 		for name, size := range map[string]int{"400KB": 400 << 10, "4MB": 4000 << 10} {
 			text := strings.Repeat(piece, size/len(piece))

@@ -25,12 +25,21 @@ func findTold(found []span, s string) []span {
 		}
 		v := valueAt(s[:min(start+16*longestName, len(s))], start)
 		text := s[v.start:v.end]
+		if credential := afterScheme(s, v.start); credential > v.start && isAnyOf(name, []string{"authorization"}) {
+			// Without a colon this may be a sentence, as in "the Authorization Bearer header".
+			v.span = bareAt(s[:min(credential+16*longestName, len(s))], credential)
+			if text = s[v.start:v.end]; !standsIn(text) && (v.quoted || isGenerated(text) || looksChosen(text)) {
+				found, i = append(found, v.span), max(i, v.end-1)
+			}
+			continue
+		}
 		switch {
 		case standsIn(text):
 		case encoded.all(text) && isGenerated(text) && level.suits(text) && looksRandom(text),
+			level >= likely && strings.HasSuffix(s[:i-len(name)], "ENV "),
 			level == certain && v.quoted && (stated || name == "PASSWORD"),
 			level == certain && stated && !letter.all(strings.TrimRight(text, "!?:")),
-			level == certain && !strings.HasPrefix(name, "-") && looksChosen(text):
+			(level == certain && !strings.HasPrefix(name, "-") || name == "Bearer") && looksChosen(text):
 			found, i = append(found, v.span), max(i, v.end-1)
 		}
 	}

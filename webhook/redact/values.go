@@ -3,12 +3,13 @@ package redact
 import "strings"
 
 var (
-	operator  = classOf(";|&<>()`\n")
-	quote     = classOf(`"'`)
-	valueEnd  = classOf(" \t\r\n\"'")
-	closing   = classOf(`,.}]\`)
-	pathLike  = classOf(lowerCase + numerals + "_-./~*")
-	reference = classOf(upperCase + numerals + "_")
+	operator     = classOf(";|&<>()`\n")
+	quote        = classOf(`"'`)
+	valueEnd     = classOf(" \t\r\n\"'")
+	closing      = classOf(`,.}]\`)
+	pathLike     = classOf(lowerCase + numerals + "_-./~*")
+	reference    = classOf(upperCase + numerals + "_")
+	stringPrefix = classOf("bfru")
 	// launcher has the bytes that the name of a program or file begins with.
 	launcher = classOf(lowerCase + `/.~$\{`)
 )
@@ -36,7 +37,7 @@ func refersTo(s string) bool {
 	if name, ok := strings.CutPrefix(s, "$"); ok && (reference.all(name) || word.all(name) && !digit.some(name)) {
 		return true
 	}
-	if name, ok := strings.CutPrefix(s, "{"); ok && name[word.skip(name, 0):] == "}" {
+	if name, ok := strings.CutPrefix(s, "{"); ok && (name[word.skip(name, 0):] == "}" || word.all(name) && !digit.some(name)) {
 		return true
 	}
 	return s == "" || s == "%s" || hasAnyPrefix(s, "${", "{{", Mark[:len(Mark)-1])
@@ -99,6 +100,14 @@ func valueAt(s string, i int) value {
 		return value{span: bareAt(s, start)}
 	}
 	return value{span{start, start + inertPart(s[start:start+length])}, true}
+}
+
+// afterStringPrefix steps over the letter in Python's f"..." and b"...".
+func afterStringPrefix(s string, i int) int {
+	if stringPrefix.at(s, i) && quote.at(s, i+1) && (alphanumeric.at(s, i+2) || hasAnyPrefix(s[i+2:], "{", "[")) {
+		return i + 1
+	}
+	return i
 }
 
 // quotedLength finds the unescaped mark that closes a string, or returns -1.
