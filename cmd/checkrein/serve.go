@@ -16,6 +16,7 @@ import (
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"checkrein.dev/checkrein/webhook/access"
+	"checkrein.dev/checkrein/webhook/budget"
 	"checkrein.dev/checkrein/webhook/engine"
 	"checkrein.dev/checkrein/webhook/jev"
 	"checkrein.dev/checkrein/webhook/metrics"
@@ -149,8 +150,9 @@ func openReplica(ctx context.Context, flags *serveFlags) (r *replica, err error)
 
 // answer serves every port until ctx ends, and then drains them.
 func (r *replica) answer(ctx context.Context, h *host, ports listeners) error {
+	memory := budget.NewMemory()
 	agents := server.New(server.Options{
-		Engine: r.engine, Store: r.store, Keys: r.receipts,
+		Engine: r.engine, Store: r.store, Keys: r.receipts, Memory: memory,
 		Authenticator: h.agents, Authorizer: h.authorizer, Refused: r.metrics.Refused,
 	})
 	operators, err := newOperatorHandler(r, h, ports.operators.Addr())
@@ -176,7 +178,7 @@ func (r *replica) answer(ctx context.Context, h *host, ports listeners) error {
 	start(ports.operators, operators, h.operatorTLS)
 	start(ports.metrics, monitoring, nil)
 	if ports.extAuthz != nil {
-		servers.Go(func() error { return serveExtAuthz(ctx, r, h, ports.extAuthz) })
+		servers.Go(func() error { return serveExtAuthz(ctx, r, h, memory, ports.extAuthz) })
 	}
 	return servers.Wait()
 }

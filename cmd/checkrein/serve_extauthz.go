@@ -10,17 +10,18 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 
+	"checkrein.dev/checkrein/webhook/budget"
 	"checkrein.dev/checkrein/webhook/extauthz"
 )
 
 // serveExtAuthz answers Envoy's checks until ctx ends, and then drains. Checks carry agents' tokens, so they have the
 // TLS of the agents' port.
-func serveExtAuthz(ctx context.Context, r *replica, h *host, listener net.Listener) error {
+func serveExtAuthz(ctx context.Context, r *replica, h *host, memory *budget.Budget, listener net.Listener) error {
 	var options []grpc.ServerOption
 	if h.agentTLS != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(h.agentTLS)))
 	}
-	server := extauthz.NewServer(extauthz.Options{Engine: r.engine, Authenticator: h.agents}, options...)
+	server := extauthz.NewServer(extauthz.Options{Engine: r.engine, Authenticator: h.agents, Memory: memory}, options...)
 	if r.flags.fromFiles() {
 		fmt.Fprintf(os.Stderr, "Envoy:     ext_authz at %s\n", listener.Addr())
 	}

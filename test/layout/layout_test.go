@@ -77,7 +77,7 @@ func TestDependencies(t *testing.T) {
 		{from: `^api/guard$`, to: anyOf(opa, kubernetes, sql, ours), why: "agents import it"},
 		{from: `^api/v1alpha1$`, to: anyOf(opa, kubeClient, sql, ours), except: `^api/guard$`, why: "other controllers import it"},
 		{
-			from: `^webhook/(hook|mcp)(/|$)`, to: anyOf(opa, kubernetes, sql, ours), except: `^api/guard$|^webhook/(visible|hook|mcp)(/|$)`,
+			from: `^webhook/(hook|mcp)(/|$)`, to: anyOf(opa, kubernetes, sql, ours), except: `^api/guard$|^webhook/(visible|budget|hook|mcp)(/|$)`,
 			why: "it stands on api/guard alone",
 		},
 		{from: `^cmd/checkrein-agent$`, to: anyOf(opa, kubernetes, sql), why: "it starts once for each tool call"},

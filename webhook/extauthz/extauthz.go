@@ -14,6 +14,7 @@ import (
 
 	"checkrein.dev/checkrein/api/guard"
 	"checkrein.dev/checkrein/webhook/access"
+	"checkrein.dev/checkrein/webhook/budget"
 	"checkrein.dev/checkrein/webhook/call"
 	"checkrein.dev/checkrein/webhook/mcp"
 	"checkrein.dev/checkrein/webhook/problem"
@@ -40,55 +41,90 @@ type Options struct {
 	Engine Decider
 	// Authenticator finds the caller in the headers of the request that Envoy holds.
 	Authenticator access.Authenticator
-	Log           *slog.Logger
+	// Memory is the budget that checks share with the agents' API.
+	Memory *budget.Budget
+	Log    *slog.Logger
 }
 
 type checker struct {
-	authv3.UnimplementedAuthorizationServer
 	Options
+	lobby lobby
 }
 
 // NewServer returns a gRPC server for envoy.service.auth.v3.Authorization.
 func NewServer(options Options, grpcOptions ...grpc.ServerOption) *grpc.Server {
 	options.Log = cmp.Or(options.Log, slog.Default())
-	// A body just over the limit must still get an answer, since Envoy can be set to allow what gets none.
-	server := grpc.NewServer(append(grpcOptions, grpc.MaxRecvMsgSize(2*mcp.MaxMessageBytes))...)
-	authv3.RegisterAuthorizationServer(server, &checker{Options: options})
+	c := &checker{Options: options, lobby: newLobby()}
+	server := grpc.NewServer(append(grpcOptions,
+		// A body just over the limit must still get an answer, since Envoy can be set to allow what gets none.
+		grpc.MaxRecvMsgSize(2*mcp.MaxMessageBytes),
+		grpc.StaticStreamWindowSize(unreadBytes), grpc.StaticConnWindowSize(mcp.MaxMessageBytes))...)
+	// On the wire a stream of one message is a unary call, but its handler chooses when to read.
+	server.RegisterService(&grpc.ServiceDesc{
+		ServiceName: authv3.Authorization_ServiceDesc.ServiceName,
+		Streams: []grpc.StreamDesc{{
+			StreamName: "Check",
+			Handler:    func(_ any, stream grpc.ServerStream) error { return stream.SendMsg(c.check(stream)) },
+		}},
+	}, nil)
 	return server
 }
 
-// Check never fails, for the same reason: every fault is a denial.
-func (c *checker) Check(ctx context.Context, check *authv3.CheckRequest) (response *authv3.CheckResponse, _ error) {
+// check never fails, for the same reason: every fault is a denial.
+func (c *checker) check(stream grpc.ServerStream) (response *authv3.CheckResponse) {
 	defer func() { // unlike net/http, gRPC would let a panic end the process
 		if cause := recover(); cause != nil {
 			c.Log.Error("ext_authz panicked", "cause", cause, "stack", string(debug.Stack()))
 			response = c.refuse(mcp.Refuse(http.StatusInternalServerError, "the guard failed on this request: see its log"))
 		}
 	}()
+	ctx, place := stream.Context(), place{lobby: c.lobby}
+	defer place.leave()
+	check, refusal := place.receive(stream)
+	if refusal != nil {
+		return c.refuse(refusal)
+	}
 	r := readRequest(check)
 	if refusal := r.checkRoute(); refusal != nil {
-		return c.refuse(refusal), nil
+		return c.refuse(refusal)
 	}
 	user, err := c.Authenticator.Authenticate((&http.Request{Method: r.method, Header: r.header}).WithContext(ctx))
 	if err != nil {
-		cause := problem.From(err)
-		return c.refuse(mcp.Refuse(cause.Status, cause.Detail)), nil
+		return c.refuse(refusalOf(err))
 	}
 	if r.method != http.MethodPost {
-		return allow(r.header, ""), nil
+		return allow(r.header, "")
 	}
 	if refusal := r.checkWhole(); refusal != nil {
-		return c.refuse(refusal), nil
+		return c.refuse(refusal)
 	}
+	memory := c.Memory.Share(user.Caller.Namespace)
+	defer memory.Release()
+	if err := memory.Keep(r.body); err != nil {
+		return c.refuse(refusalOf(err))
+	}
+	if err := memory.Decode(r.body); err != nil {
+		return c.refuse(refusalOf(err))
+	}
+	place.leave()
+	return c.checkMessage(ctx, user.Caller, r)
+}
+
+func refusalOf(err error) *mcp.Refusal {
+	cause := problem.From(err)
+	return mcp.Refuse(cause.Status, cause.Detail)
+}
+
+func (c *checker) checkMessage(ctx context.Context, caller record.Caller, r request) *authv3.CheckResponse {
 	passed := strings.FieldsFunc(r.route[KeyPassMethods], func(r rune) bool { return r == ',' || r == ' ' })
 	message, refusal := mcp.Reader{ToolPrefix: r.route[KeyToolPrefix], PassMethods: passed}.Read(r.body, r.header)
 	switch {
 	case refusal != nil:
-		return c.refuse(refusal), nil
+		return c.refuse(refusal)
 	case message.Call == nil:
-		return allow(r.header, ""), nil
+		return allow(r.header, "")
 	}
-	return c.judge(ctx, user.Caller, message, r.header), nil
+	return c.judge(ctx, caller, message, r.header)
 }
 
 // judge does not wait for an approval, because Envoy's timeout is short. The model is told to send the call again.

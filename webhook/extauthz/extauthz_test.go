@@ -15,6 +15,7 @@ import (
 
 	"checkrein.dev/checkrein/api/guard"
 	"checkrein.dev/checkrein/test/testguard"
+	"checkrein.dev/checkrein/webhook/budget"
 	"checkrein.dev/checkrein/webhook/extauthz"
 	"checkrein.dev/checkrein/webhook/mcp"
 )
@@ -23,15 +24,17 @@ type held = authv3.AttributeContext_HttpRequest
 
 func start(t *testing.T) (*testguard.Guard, authv3.AuthorizationClient) {
 	g := testguard.Start(t, testguard.Shop)
-	return g, serve(t, g.Engine)
+	return g, serve(t, g.Engine, budget.NewMemory())
 }
 
-func serve(t *testing.T, engine extauthz.Decider) authv3.AuthorizationClient {
+func serve(t *testing.T, engine extauthz.Decider, memory *budget.Budget) authv3.AuthorizationClient {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := extauthz.NewServer(extauthz.Options{Engine: engine, Authenticator: testguard.Accounts{}, Log: slog.New(slog.DiscardHandler)})
+	server := extauthz.NewServer(extauthz.Options{
+		Engine: engine, Authenticator: testguard.Accounts{}, Memory: memory, Log: slog.New(slog.DiscardHandler),
+	})
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
 	connection, err := grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
@@ -89,7 +92,7 @@ func runCases(t *testing.T, cases map[string]checkCase) *testguard.Guard {
 func header(name, value string) func(*held) { return func(r *held) { r.Headers[name] = value } }
 
 func TestPromise2APanicDenies(t *testing.T) {
-	checkCase{body: call("echo", "{}"), status: 500, want: "the guard failed"}.run(t, serve(t, nil))
+	checkCase{body: call("echo", "{}"), status: 500, want: "the guard failed"}.run(t, serve(t, nil, budget.NewMemory()))
 }
 
 func TestCheck(t *testing.T) {
@@ -140,6 +143,22 @@ func TestFieldReport18ACutBodyIsDenied(t *testing.T) {
 	if records := g.Records(t); len(records) > 0 {
 		t.Errorf("a part was judged: %+v", records[0])
 	}
+}
+
+func TestChecksDrawOnTheirNamespacesMemory(t *testing.T) {
+	memory := budget.New(1 << 20)
+	client := serve(t, testguard.Start(t, testguard.Shop).Engine, memory)
+	large, over := call("echo", "{}")+strings.Repeat(" ", 400<<10), "namespace shop has too many requests in flight"
+	for range 3 { // each gives its share back
+		checkCase{body: large}.run(t, client)
+	}
+	checkCase{body: call("echo", `{"a":[{}`+strings.Repeat(",{}", 2000)+"]}"), status: 429, want: over}.run(t, client)
+	elsewhere := memory.Share("shop")
+	if err := elsewhere.Grow(200 << 10); err != nil {
+		t.Fatal(err)
+	}
+	checkCase{body: large, status: 429, want: over}.run(t, client)
+	checkCase{body: call("echo", "{}")}.run(t, client)
 }
 
 func TestAnEmptyCheckIsDenied(t *testing.T) {

@@ -46,8 +46,11 @@ func (h *handler) knows(address string) bool {
 		slices.ContainsFunc(h.Hosts, func(host string) bool { return strings.EqualFold(host, parsed.Hostname()) }))
 }
 
-// admit finds whose request this is.
+// admit checks a request but for its body, and finds whose it is.
 func (h *handler) admit(r *http.Request) (peer, *Refusal) {
+	if refusal := cmp.Or(h.checkAddress(r), CheckRequest(r.Method, r.Header, r.ContentLength != 0)); refusal != nil {
+		return peer{}, refusal
+	}
 	client := peer{guard: h.proxy.options.Guard, session: h.proxy.session}
 	if h.Front {
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")

@@ -1,13 +1,15 @@
 package mcp
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"net/http"
 	"net/url"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+
+	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/webhook/budget"
 )
 
 // HTTPOptions say where a proxy stands.
@@ -25,6 +27,8 @@ type handler struct {
 	HTTPOptions
 	proxy     *Proxy
 	transport http.RoundTripper
+	// memory is shared among the callers' tokens.
+	memory *budget.Budget
 	// asking has the MCP sessions whose client can ask its user.
 	asking *lru.Cache[string, struct{}]
 	// open has the forwarded requests of MCP sessions, since an answer may come on a later stream.
@@ -38,6 +42,7 @@ func (p *Proxy) Handler(options HTTPOptions) http.Handler {
 		HTTPOptions: options,
 		proxy:       p,
 		transport:   newTransport(),
+		memory:      budget.NewMemory(),
 		asking:      newCache[struct{}](),
 		open:        newCache[*exchange](),
 		admitted:    newCache[admission](),
@@ -49,7 +54,14 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		io.WriteString(w, "ok\n")
 		return
 	}
-	x, refusal := h.read(w, r)
+	client, refusal := h.admit(r)
+	if refusal != nil {
+		h.refuse(w, refusal)
+		return
+	}
+	memory := h.memory.Share(client.identity)
+	defer memory.Release()
+	x, refusal := h.read(r, client, &memory)
 	switch {
 	case refusal != nil:
 		h.refuse(w, refusal)
@@ -63,24 +75,27 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (h *handler) read(w http.ResponseWriter, r *http.Request) (*exchange, *Refusal) {
-	if refusal := cmp.Or(h.checkAddress(r), CheckRequest(r.Method, r.Header, r.ContentLength != 0)); refusal != nil {
-		return nil, refusal
-	}
-	client, refusal := h.admit(r)
-	if refusal != nil {
-		return nil, refusal
-	}
+func (h *handler) read(r *http.Request, client peer, memory *budget.Share) (*exchange, *Refusal) {
 	x := &exchange{Message: &Message{}, proxy: h.proxy, peer: client}
 	if r.Method != http.MethodPost {
 		return x, nil
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxMessageBytes))
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return nil, tooLarge()
-	} else if err != nil {
-		return nil, refuse(codeParse, "the body was cut short: %v", err)
+	// The body is kept for as long as its tool runs, but nothing that was decoded from it.
+	decoding := h.memory.Share(client.identity)
+	defer decoding.Release()
+	body, err := memory.ReadBody(r)
+	if err == nil {
+		err = decoding.Decode(body)
 	}
+	switch {
+	case errors.Is(err, &guard.Problem{Code: guard.CodeTooLarge}):
+		return nil, TooLarge()
+	case errors.Is(err, &guard.Problem{Code: guard.CodeOverloaded}):
+		return nil, Refuse(http.StatusTooManyRequests, "this caller has too many requests in flight, or too large ones: retry in a moment")
+	case err != nil:
+		return nil, refuse(codeParse, "%v", err)
+	}
+	var refusal *Refusal
 	x.Message, refusal = h.proxy.options.Read(body, r.Header)
 	return x, refusal
 }

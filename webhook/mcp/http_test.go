@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"checkrein.dev/checkrein/api/guard"
@@ -152,6 +153,33 @@ func TestAYesCountsOnlyForTheCallThatWasAskedAbout(t *testing.T) {
 	if got := upstream.bodies.all(); len(got) != 1 || strings.Contains(got[0], "checkrein") {
 		t.Errorf("the server got %q, want one call with nothing of the proxy's", got)
 	}
+}
+
+func TestAFloodFromOneTokenLeavesAnotherServed(t *testing.T) {
+	r := newRig(t, testguard.Host, mcp.Options{})
+	large := ping + strings.Repeat(" ", mcp.MaxMessageBytes-len(ping))
+	statuses, finish := make(chan int, 20), make(chan struct{})
+	endpoint := r.listen(t, http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
+		if size, _ := io.Copy(io.Discard, request.Body); size == mcp.MaxMessageBytes {
+			statuses <- 0
+			<-finish
+		}
+	}), mcp.HTTPOptions{Front: true})
+	post := func(token, body string) int {
+		status, _ := send(t, "POST", endpoint, body, "Authorization", "Bearer "+token)
+		return status
+	}
+	var flood sync.WaitGroup
+	running, status := -1, 0
+	for ; status == 0 && running < 9; status = <-statuses {
+		running++
+		flood.Go(func() { statuses <- post(testguard.Agent, large) })
+	}
+	if other := post(testguard.OtherAgent, ping); status != http.StatusTooManyRequests || running != 7 || other != http.StatusOK {
+		t.Errorf("the flood got %d after %d requests, and the other token %d", status, running, other)
+	}
+	close(finish)
+	flood.Wait()
 }
 
 func TestARedirectIsNotPassedOn(t *testing.T) {

@@ -1,10 +1,13 @@
 package mcp
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"checkrein.dev/checkrein/api/guard"
 )
@@ -12,6 +15,8 @@ import (
 const (
 	// maxStepBytes limits the arguments kept in a session's history.
 	maxStepBytes = 16 << 10
+	// maxStepDepth leaves room for the event, its history and the step around them.
+	maxStepDepth = guard.MaxDepth - 3
 	// maxUnrecordedBytes is, for each session, well above what Jev is shown.
 	maxUnrecordedBytes = 16 << 10
 	// successesEvery gathers reports of success, which change no verdict. They can then share a commit, where each
@@ -64,11 +69,21 @@ func (x *exchange) sharesSession() bool {
 	return x.claims.Session != "" || x.proxy.options.Session != "" || x.peer.session == SharedSession
 }
 
+// step leaves out arguments that would get the whole event refused.
 func (x *exchange) step() guard.Step {
-	if len(x.Call.Args) > maxStepBytes {
+	if len(x.Call.Args) > maxStepBytes || depth(x.Call.Args) > maxStepDepth {
 		return guard.Step{Tool: x.Call.Tool}
 	}
 	return guard.Step{Tool: x.Call.Tool, Args: x.Call.Args}
+}
+
+// depth is how deep a valid JSON text is nested.
+func depth(text []byte) (deepest int) {
+	for decoder := jsontext.NewDecoder(bytes.NewBuffer(text)); ; deepest = max(deepest, decoder.StackDepth()) {
+		if _, err := decoder.ReadToken(); err != nil {
+			return deepest
+		}
+	}
 }
 
 // sessionKey keeps callers apart where they could name the same session. An MCP session outlives a caller's token.

@@ -41,6 +41,18 @@ func TestAResultCountsAtOnceInAnotherProxyOfItsSession(t *testing.T) {
 	expect(t, sending, "send", "", "it follows what was read")
 }
 
+func TestTheDeepestArgumentsDoNotKeepACallFromItsSession(t *testing.T) {
+	r := newRig(t, testguard.Agent, mcp.Options{})
+	client := r.connect(t, ways["new over JSON"], nil)
+	for depth := guard.MaxDepth - 5; depth <= guard.MaxDepth-2; depth++ {
+		expect(t, client, "echo", `{"a":`+strings.Repeat("[", depth)+strings.Repeat("]", depth)+"}", "ran")
+	}
+	expect(t, client, "echo", "{}", "ran")
+	if log := strings.Join(r.log.all(), ""); strings.Contains(log, "could not record") {
+		t.Error(log)
+	}
+}
+
 func TestAClientCannotMakeACallCountAsFailed(t *testing.T) {
 	const failure = `data: {"jsonrpc":"2.0","id":1,"error":{"code":0,"message":"no"}}` + "\n\n"
 	for name, test := range map[string]struct {

@@ -58,7 +58,10 @@ func (c *connection) readClient(ctx context.Context, from io.Reader) {
 	defer c.judging.Wait()
 	defer hangUp()
 	for lines := bufio.NewReader(from); ; {
-		line, err := readLine(lines, MaxMessageBytes)
+		line, more, err := readLine(lines, MaxMessageBytes)
+		for more && err == nil { // a client may read the refusal only once it has written the whole line
+			_, more, err = lines.ReadLine()
+		}
 		if len(line) > 0 {
 			c.receive(ctx, connected, line)
 		}
@@ -147,7 +150,7 @@ func (c *connection) refuseRequest(x *exchange, reason string) {
 
 func (c *connection) readServer(ctx context.Context, from io.Reader) error {
 	for lines := bufio.NewReader(from); ; {
-		line, err := readLine(lines, maxServerBytes)
+		line, _, err := readLine(lines, maxServerBytes)
 		if len(line) > maxServerBytes {
 			return fmt.Errorf("the MCP server sent a message of over %d MiB", maxServerBytes>>20)
 		}
@@ -167,18 +170,14 @@ func (c *connection) readServer(ctx context.Context, from io.Reader) error {
 	}
 }
 
-// readLine returns a line without its ending. Of one over limit it keeps only a little more than that.
-func readLine(lines *bufio.Reader, limit int) ([]byte, error) {
-	var line []byte
-	for {
-		part, more, err := lines.ReadLine()
-		if len(line) <= limit {
-			line = append(line, part...)
-		}
-		if !more || err != nil {
-			return line, err
-		}
+// readLine returns a line without its ending. It stops a little way past limit, and then says whether more is left.
+func readLine(lines *bufio.Reader, limit int) (line []byte, more bool, err error) {
+	for more = true; more && err == nil && len(line) <= limit; {
+		var part []byte
+		part, more, err = lines.ReadLine()
+		line = append(line, part...)
 	}
+	return line, more, err
 }
 
 // lineWriter writes whole messages. A failed write needs no handling: the other side's output ends too.

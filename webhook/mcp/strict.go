@@ -19,7 +19,7 @@ const maxDepth = guard.MaxDepth + 1
 // checkText refuses text that is not exactly one JSON object with one reading.
 func checkText(body []byte) *Refusal {
 	if len(body) > MaxMessageBytes {
-		return tooLarge()
+		return TooLarge()
 	}
 	switch jsontext.Value(body).Kind() {
 	case '{':
@@ -31,7 +31,8 @@ func checkText(body []byte) *Refusal {
 	}
 }
 
-func tooLarge() *Refusal {
+// TooLarge refuses a message of over MaxMessageBytes.
+func TooLarge() *Refusal {
 	return refuse(codeInvalidRequest, "the message is over %d MiB", MaxMessageBytes>>20).with(http.StatusRequestEntityTooLarge)
 }
 

@@ -26,9 +26,9 @@ func (s *server) wait(w http.ResponseWriter, r *http.Request) error {
 			return guard.Problemf(guard.CodeInvalid, "wait must be a duration with its unit, such as 30s")
 		}
 	}
-	seat := share{budget: s.waiting, namespace: user.Caller.Namespace}
-	defer seat.release()
-	if err := seat.grow(1); err != nil {
+	seat := s.waiting.Share(user.Caller.Namespace)
+	defer seat.Release()
+	if err := seat.Grow(1); err != nil {
 		return err
 	}
 	polling, cancel := serving.UntilClosing(r.Context())

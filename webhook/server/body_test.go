@@ -11,6 +11,7 @@ import (
 
 	"checkrein.dev/checkrein/api/guard"
 	"checkrein.dev/checkrein/webhook/access"
+	"checkrein.dev/checkrein/webhook/budget"
 )
 
 func sending(token string, length int64, body io.Reader) *http.Request {
@@ -43,10 +44,10 @@ func TestBodies(t *testing.T) {
 }
 
 // densest costs as much to decode as any body is charged.
-var densest = `{"tool":"t","args":{"a":[{}` + strings.Repeat(",{}", maxDecodeCost/objectCost) + `]}}`
+var densest = `{"tool":"t","args":{"a":[{}` + strings.Repeat(",{}", 1<<16) + `]}}`
 
 func TestDenseBodiesAreDecodedOneAtATime(t *testing.T) {
-	s := &server{Options: Options{Authenticator: new(cluster)}, memory: newBudget(memoryBudget)}
+	s := &server{Options: Options{Authenticator: new(cluster), Memory: budget.NewMemory()}}
 	send := func(token, body string, meanwhile func()) error {
 		return s.withBody(func(http.ResponseWriter, *http.Request, access.User, []byte) error {
 			meanwhile()
@@ -91,21 +92,5 @@ func TestAFloodLeavesOthersServed(t *testing.T) {
 		close(end)
 		flood.Wait()
 		decide(t, client.WithToken("flood/agent"), refund("1"), guard.Allow)
-	}
-}
-
-func TestABudgetForgetsIdleNamespaces(t *testing.T) {
-	b := newBudget(90)
-	shares := []share{{budget: b, namespace: "a"}, {budget: b, namespace: "b"}}
-	for range 100 {
-		_, _ = shares[0].grow(1), shares[1].grow(1) // until both are refused
-	}
-	if shares[0].size != 30 || shares[1].size != 30 {
-		t.Errorf("two floods got %d and %d of 90", shares[0].size, shares[1].size)
-	}
-	shares[0].release()
-	shares[1].release()
-	if b.free != 90 || len(b.held) > 0 {
-		t.Errorf("%d is free, and %v is held", b.free, b.held)
 	}
 }

@@ -3,6 +3,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -14,6 +15,7 @@ import (
 	"checkrein.dev/checkrein/api/guard"
 	"checkrein.dev/checkrein/webhook/access"
 	"checkrein.dev/checkrein/webhook/approvals"
+	"checkrein.dev/checkrein/webhook/budget"
 	"checkrein.dev/checkrein/webhook/call"
 	"checkrein.dev/checkrein/webhook/problem"
 	"checkrein.dev/checkrein/webhook/record"
@@ -33,13 +35,15 @@ type Keys interface {
 	Keys(ctx context.Context) (jose.JSONWebKeySet, error)
 }
 
-// Options has what the API is served from. Only Refused may be nil.
+// Options has what the API is served from. Only Memory and Refused may be nil.
 type Options struct {
 	Engine        Engine
 	Store         approvals.Store
 	Keys          Keys
 	Authenticator access.Authenticator
 	Authorizer    access.Authorizer
+	// Memory is the budget for requests, where another port shares it.
+	Memory *budget.Budget
 	// Refused is told of each request that got a problem in place of an answer.
 	Refused func(guard.ProblemCode)
 }
@@ -48,16 +52,16 @@ type server struct {
 	Options
 	desk *approvals.Desk
 	// Waiting has a budget of its own, so that held agents crowd out no decision.
-	memory, waiting *budget
+	waiting *budget.Budget
 }
 
 // New returns the handler of the agents' port. Run it with serving.Run.
 func New(options Options) http.Handler {
+	options.Memory = cmp.Or(options.Memory, budget.NewMemory())
 	s := &server{
 		Options: options,
 		desk:    approvals.NewDesk(options.Store, options.Authorizer),
-		memory:  newBudget(memoryBudget),
-		waiting: newBudget(waitingBudget),
+		waiting: budget.New(waitingBudget),
 	}
 	mux := http.NewServeMux()
 	for pattern, handle := range s.routes() {
