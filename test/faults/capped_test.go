@@ -12,12 +12,19 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"checkrein.dev/checkrein/test/testenv"
 )
 
-// memoryCap is the chart's default limit. A replica that needs more dies.
+// memoryCap is the chart's default limit.
 const memoryCap = 1 << 30
 
-const shellFamily = `
+// underCap is a command that runs another, which dies if it needs more than memoryCap.
+func underCap(t testing.TB) []string {
+	return []string{testenv.Tool(t, "prlimit"), fmt.Sprint("--data=", memoryCap)}
+}
+
+const moreFamilies = `
 apiVersion: checkrein.dev/v1alpha1
 kind: GuardPolicy
 metadata: {name: shell, namespace: checkrein-system}
@@ -34,6 +41,11 @@ apiVersion: checkrein.dev/v1alpha1
 kind: ToolFamily
 metadata: {name: shell}
 spec: {tools: [{name: shell}], policies: [shell], rollout: {mode: Enforce}}
+---
+apiVersion: checkrein.dev/v1alpha1
+kind: ToolFamily
+metadata: {name: long-names}
+spec: {tools: [{name: "x*"}], policies: [], rollout: {mode: Enforce}}
 `
 
 // capped is one replica under memoryCap, and a client that sends it what guard.Client would refuse to.
@@ -41,19 +53,22 @@ type capped struct {
 	*fleet
 	replica *replica
 	client  *http.Client
+	tls     *tls.Config
 	token   string
 }
 
 func startCapped(t testing.TB, args ...string) *capped {
 	t.Helper()
-	f := startFleet(t, setup{sqlite: true, resources: shellFamily, args: args, env: []string{fmt.Sprint("GOMEMLIMIT=", memoryCap*4/5)}})
+	f := startFleet(t, setup{
+		sqlite: true, resources: moreFamilies, args: args, under: underCap(t), env: []string{fmt.Sprint("GOMEMLIMIT=", memoryCap*4/5)},
+	})
 	c := &capped{fleet: f, replica: f.replicas[0], token: f.Token(t, "shop", "agent", "checkrein")}
-	c.replica.limit(t, "data", fmt.Sprint(memoryCap))
 	authorities, err := os.ReadFile(f.caFile)
 	must(t, err)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(authorities)
-	c.client = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true}}
+	c.tls = &tls.Config{RootCAs: roots, ServerName: "localhost"}
+	c.client = &http.Client{Transport: &http.Transport{TLSClientConfig: c.tls.Clone(), ForceAttemptHTTP2: true}}
 	t.Cleanup(c.client.CloseIdleConnections)
 	return c
 }
@@ -61,11 +76,13 @@ func startCapped(t testing.TB, args ...string) *capped {
 // request goes to /v1/decisions unless it has a path, and is a GET if it has no body.
 type request struct {
 	path, body, idempotencyKey string
+	// tool and args are the call in body, for the entrances that wrap it otherwise.
+	tool, args string
 	// chunked leaves the body's length unsaid.
 	chunked bool
 }
 
-// send returns the status and the body, such as `200 {"id": ...`, or else the error.
+// send is the entrance of the agents' API.
 func (c *capped) send(ctx context.Context, r request) string {
 	method, path := http.MethodPost, "/v1/decisions"
 	if r.body == "" {
@@ -80,7 +97,12 @@ func (c *capped) send(ctx context.Context, r request) string {
 	}
 	outgoing.Header.Set("Authorization", "Bearer "+c.token)
 	outgoing.Header.Set("Idempotency-Key", r.idempotencyKey)
-	response, err := c.client.Do(outgoing)
+	return fetch(c.client, outgoing)
+}
+
+// fetch returns the status and the body, such as `200 {"id": ...`, or else the error.
+func fetch(client *http.Client, outgoing *http.Request) string {
+	response, err := client.Do(outgoing)
 	if err != nil {
 		return err.Error()
 	}
@@ -94,7 +116,8 @@ func (c *capped) send(ctx context.Context, r request) string {
 
 // with is a small call that has one more argument, and further fields.
 func with(tool, argument, fields string) request {
-	return request{body: fmt.Sprintf(`{"tool": %q, "args": {"amount": 1, "account": 1, "more": %s}%s}`, tool, argument, fields)}
+	args := `{"amount": 1, "account": 1, "more": ` + argument + "}"
+	return request{tool: tool, args: args, body: fmt.Sprintf(`{"tool": %q, "args": %s%s}`, tool, args, fields)}
 }
 
 func script(command string) request {

@@ -62,6 +62,8 @@ type setup struct {
 	judgeTimeout time.Duration
 	resources    string
 	args, env    []string
+	// under is a command that prepares each replica's process, and then becomes it.
+	under []string
 }
 
 // fleet is Checkrein as local processes, with the chart's rights in a real API server. Unlike a Pod's, their
@@ -98,7 +100,7 @@ func startFleet(t testing.TB, s setup) *fleet {
 	env := append([]string{"CHECKREIN_STORE=" + store, "TYPESAFE_BASE_URL=" + f.jev.URL, "TYPESAFE_API_KEY=made-up"}, s.env...)
 	args := append([]string{"--kubeconfig", apiserver.Kubeconfig(t, account), "--jev-rate=3000"}, s.args...)
 	for i := range count {
-		f.replicas = append(f.replicas, newReplica(t, fmt.Sprint("replica-", i), env, args))
+		f.replicas = append(f.replicas, newReplica(t, fmt.Sprint("replica-", i), s.under, env, args))
 		f.replicas[i].start(t)
 	}
 	for _, r := range f.replicas {

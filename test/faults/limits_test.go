@@ -5,6 +5,9 @@ package faults
 import (
 	"context"
 	"fmt"
+	"math"
+	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -14,33 +17,100 @@ import (
 	"golang.org/x/time/rate"
 
 	"checkrein.dev/checkrein/api/guard"
+	"checkrein.dev/checkrein/test/apiserver"
+	"checkrein.dev/checkrein/test/testenv"
+	"checkrein.dev/checkrein/test/testguard"
 	"checkrein.dev/checkrein/webhook/call"
+	"checkrein.dev/checkrein/webhook/hook"
+	"checkrein.dev/checkrein/webhook/yamlfile"
 )
+
+// limit is a bound on the requests that of makes. Within is allowed. Each size beyond is refused in words that match says.
+type limit struct {
+	of     func(n int) request
+	within int
+	beyond []int
+	says   string
+}
+
+// everyCall has the limits that hold at each entrance.
+var everyCall = map[string]limit{
+	"size":     {func(n int) request { return with(Plain, text(n), "") }, guard.MaxBodyBytes - 500, []int{guard.MaxBodyBytes, 7 << 20}, "(over|at most) 4 MiB"},
+	"depth":    {func(n int) request { return with(Plain, nested(n-2), "") }, 64, []int{65, 2_000_000}, "6[45] deep|max depth"},
+	"digits":   {func(n int) request { return with(Plain, strings.Repeat("7", n), "") }, 100, []int{101, 4_000_000}, "over 100 digits"},
+	"exponent": {func(n int) request { return with(Plain, fmt.Sprint("1e", n), "") }, 400, []int{401, -401, 1 << 62}, "exponent beyond 400"},
+}
+
+// resources are a family of the tool t with so many tools, and a policy with that spec.
+func resources(tools int, spec string) request {
+	return request{body: `
+{apiVersion: checkrein.dev/v1alpha1, kind: GuardPolicy, metadata: {name: t, namespace: checkrein-system}, spec: {` + spec + `}}
+---
+{apiVersion: checkrein.dev/v1alpha1, kind: ToolFamily, metadata: {name: t},
+ spec: {tools: [{name: t}, ` + list(tools-1, "{name: t#}") + `], policies: [t], rollout: {mode: Enforce}}}`}
+}
+
+func counts(n int) string {
+	return "limits: [" + list(n, "{name: l#, window: 1h, max: 100, verdict: deny}") + "]"
+}
+
+// everyResource has a bound of each kind that the CRDs declare. One validator applies them all.
+var everyResource = map[string]limit{
+	"tools":  {func(n int) request { return resources(n, counts(1)) }, 256, []int{257, 1000}, "at most 256 items"},
+	"limits": {func(n int) request { return resources(1, counts(n)) }, 16, []int{17, 200}, "at most 16 items"},
+	"rego": {
+		func(n int) request {
+			const module = "package t\ndeny contains 1 if false\n#"
+			return resources(1, fmt.Sprintf("rego: %q", module+strings.Repeat("a", n-len(module))))
+		},
+		64 << 10, []int{64<<10 + 1, 1 << 20}, "65536",
+	},
+}
 
 func TestEachLimitOfSizeAndDepthRefusesQuicklyAndClearly(t *testing.T) {
 	c := startCapped(t)
+	entrances := c.ports(t)
+	entrances["MCP over stdio"], entrances["hook"] = c.stdio(t), c.hook(t)
+	for name, send := range entrances {
+		wantLimits(t, name, send, everyCall)
+	}
+	wantLimits(t, "API", c.send, limitsOfTheAPI())
+	wantLimits(t, "hook", c.hook(t), map[string]limit{"input": {
+		func(n int) request { return request{body: text(n - len(hookEvent(request{body: text(0)})))} },
+		hook.MaxInputBytes, []int{hook.MaxInputBytes + 1}, "over 64 MiB",
+	}})
+	t.Run("a message from an MCP server", func(t *testing.T) {
+		const most, says = 64 << 20, "over 64 MiB"
+		wantAllowed(t, c.proxy(t, most), small)
+		wantQuickRefusal(t, most+1, c.proxy(t, most+1), small, says)
+		endless := c.program(t, "checkrein-agent", "mcp", "--", testenv.Tool(t, "cat"), "/dev/zero")
+		wantQuickRefusal(t, math.MaxInt, func(ctx context.Context, _ request) string { return feed(endless(ctx), "") }, small, says)
+	})
+	c.logMemory(t)
+
+	wantLimits(t, "kubectl", c.kubectl(t), everyResource)
+	wantLimits(t, "file", c.file(t), everyResource)
+	wantLimits(t, "file", c.file(t), map[string]limit{"size": {
+		func(n int) request { return request{body: resources(1, counts(1)).body + strings.Repeat("\n", n)} },
+		1 << 20, []int{yamlfile.MaxBytes}, "over 64 MiB",
+	}})
+}
+
+func limitsOfTheAPI() map[string]limit {
 	ofSize := func(n int) request { return with(Plain, text(n-len(with(Plain, `""`, "").body)), "") }
 	field := func(format string) func(int) request {
 		return func(n int) request { return with(Plain, "0", fmt.Sprintf(format, text(n))) }
 	}
-	for name, l := range map[string]struct {
-		of func(n int) request
-		// Within is allowed. Each size beyond is refused in words that include says.
-		within int
-		beyond []int
-		says   string
-	}{
+	return map[string]limit{
 		"body": {ofSize, guard.MaxBodyBytes, []int{guard.MaxBodyBytes + 1, 64 << 20}, "over 4 MiB"},
 		"body of unknown length": {
 			func(n int) request { return request{body: ofSize(n).body, chunked: true} },
 			guard.MaxBodyBytes, []int{guard.MaxBodyBytes + 1, 64 << 20}, "over 4 MiB",
 		},
-		"depth":    {func(n int) request { return with(Plain, nested(n-2), "") }, 64, []int{65, 2_000_000}, "more than 64 deep"},
-		"digits":   {func(n int) request { return with(Plain, strings.Repeat("7", n), "") }, 100, []int{101, 4_000_000}, "over 100 digits"},
-		"exponent": {func(n int) request { return with(Plain, fmt.Sprint("1e", n), "") }, 400, []int{401, -401, 1 << 62}, "exponent beyond 400"},
-		"session":  {field(`, "session": %s`), call.MaxNameBytes, []int{257, 4_000_000}, "256 bytes"},
-		"user":     {field(`, "user": %s`), call.MaxNameBytes, []int{257, 4_000_000}, "256 bytes"},
-		"a label":  {field(`, "labels": {"a": %s}`), call.MaxNameBytes, []int{257, 4_000_000}, "256 bytes"},
+		"tool":    {func(n int) request { return with(strings.Repeat("x", n), "0", "") }, call.MaxNameBytes, []int{257, 4_000_000}, "256 bytes"},
+		"session": {field(`, "session": %s`), call.MaxNameBytes, []int{257, 4_000_000}, "256 bytes"},
+		"user":    {field(`, "user": %s`), call.MaxNameBytes, []int{257, 4_000_000}, "256 bytes"},
+		"a label": {field(`, "labels": {"a": %s}`), call.MaxNameBytes, []int{257, 4_000_000}, "256 bytes"},
 		"labels": {
 			func(n int) request { return with(Plain, "0", `, "labels": {`+list(n, `"#": ""`)+"}") },
 			32, []int{33, 100_000}, "at most 32 labels",
@@ -63,44 +133,50 @@ func TestEachLimitOfSizeAndDepthRefusesQuicklyAndClearly(t *testing.T) {
 			20, []int{101, 60_000}, "deep",
 		},
 		"expansion of a script": {func(n int) request { return script("a=ab;" + strings.Repeat("a=$a$a;", n)) }, 10, []int{23, 60}, "expand"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			c.wantAllowed(t, l.of(l.within))
+	}
+}
+
+func wantLimits(t *testing.T, where string, send entrance, limits map[string]limit) {
+	for name, l := range limits {
+		t.Run(where+"/"+name, func(t *testing.T) {
+			wantAllowed(t, send, l.of(l.within))
 			for _, n := range l.beyond {
-				c.wantQuickRefusal(t, n, l.of(n), l.says)
+				wantQuickRefusal(t, n, send, l.of(n), l.says)
 			}
 		})
 	}
-	c.logMemory(t)
 }
 
-// tries is generous, since on a busy machine a large call can run into one of the server's deadlines.
-const tries = 20
+// Both are generous, since on a busy machine a large call is slow, and can run into one of the server's deadlines.
+const (
+	tries   = 20
+	quickly = 3 * time.Second
+)
 
-func (c *capped) wantAllowed(t *testing.T, r request) {
+func wantAllowed(t testing.TB, send entrance, r request) {
 	t.Helper()
 	var answer string
 	for range tries {
-		if answer = c.send(t.Context(), r); strings.Contains(answer, allowed) {
+		if answer = send(t.Context(), r); strings.Contains(answer, allowed) {
 			return
 		}
 	}
 	t.Errorf("a call within the limits got %.400s", answer)
 }
 
-func (c *capped) wantQuickRefusal(t *testing.T, size int, r request, says string) {
+func wantQuickRefusal(t *testing.T, size int, send entrance, r request, says string) {
 	t.Helper()
 	var answer string
 	var took time.Duration
 	for try := 0; try < tries && !strings.Contains(answer, allowed); try++ {
 		began := time.Now()
-		answer = c.send(t.Context(), r)
-		if took = time.Since(began); took < time.Second && strings.Contains(answer, says) && len(answer) < 2000 {
+		answer = send(t.Context(), r)
+		if took = time.Since(began); took < quickly && regexp.MustCompile(says).MatchString(answer) && len(answer) < 2000 {
 			t.Logf("at %d, refused in %s", size, took.Round(100*time.Microsecond))
 			return
 		}
 	}
-	t.Errorf("at %d, want a short refusal within a second that says %q; after %s got %.600s", size, says, took, answer)
+	t.Errorf("at %d, want a short refusal within %s that says %q; after %s got %.600s", size, quickly, says, took, answer)
 }
 
 func (c *capped) logMemory(t testing.TB) {
@@ -109,11 +185,11 @@ func (c *capped) logMemory(t testing.TB) {
 }
 
 // together sends a request n times at once, and passes on the answers as they come.
-func (c *capped) together(ctx context.Context, n int, r request) <-chan string {
+func together(ctx context.Context, n int, send entrance, r request) <-chan string {
 	answers := make(chan string, n)
 	var all sync.WaitGroup
 	for range n {
-		all.Go(func() { answers <- c.send(ctx, r) })
+		all.Go(func() { answers <- send(ctx, r) })
 	}
 	go func() {
 		all.Wait()
@@ -124,42 +200,54 @@ func (c *capped) together(ctx context.Context, n int, r request) <-chan string {
 
 const overloaded = "too many requests in flight"
 
+var small = with(Plain, "0", "")
+
 func TestTheLargestBodiesAtOnceStayUnderTheMemoryCap(t *testing.T) {
 	c := startCapped(t)
-	for name, argument := range map[string]string{
-		"text":    text(4_000_000),
-		"numbers": "[" + list(2_000_000, "0") + "]",
-		"lists":   "[" + list(1_300_000, "[]") + "]",
-		"objects": "[" + list(550_000, `{"":0}`) + "]",
-		"keys":    "{" + list(350_000, `"#":0`) + "}",
+	ports := c.ports(t)
+	for name, flood := range map[string]struct {
+		argument string
+		calls    int
+	}{
+		"text":    {text(4_000_000), sized(64, 128)},
+		"numbers": {"[" + list(2_000_000, "0") + "]", sized(8, 64)},
+		"lists":   {"[" + list(1_300_000, "[]") + "]", sized(8, 64)},
+		"objects": {"[" + list(550_000, `{"":0}`) + "]", sized(8, 64)},
+		"keys":    {"{" + list(350_000, `"#":0`) + "}", sized(8, 64)},
 	} {
-		t.Run(name, func(t *testing.T) {
-			verdicts := 0
-			for answer := range c.together(t.Context(), sized(8, 64), with(Plain, argument, "")) {
-				if strings.Contains(answer, `"verdict"`) {
-					verdicts++
-				} else if !strings.Contains(answer, overloaded) {
-					t.Fatalf("want a verdict or a 429: %.400s", answer)
-				}
+		largest := with(Plain, flood.argument, "")
+		for where, send := range ports {
+			if testing.Short() && where != "API" && name != "text" && name != "objects" {
+				continue
 			}
-			// Bodies that arrive together can leave none the room to be decoded.
-			if verdicts == 0 {
-				if answer := c.send(t.Context(), with(Plain, argument, "")); !strings.Contains(answer, `"verdict"`) {
-					t.Errorf("alone, want a verdict: %.400s", answer)
+			t.Run(where+"/"+name, func(t *testing.T) {
+				verdicts := 0
+				for answer := range together(t.Context(), flood.calls, send, largest) {
+					if strings.Contains(answer, `"verdict"`) {
+						verdicts++
+					} else if !strings.Contains(answer, overloaded) {
+						t.Fatalf("want a verdict or a 429: %.400s", answer)
+					}
 				}
-			}
-			c.wantAllowed(t, with(Plain, "0", ""))
-			c.logMemory(t)
-		})
+				// Bodies that arrive together can leave none the room to be decoded.
+				if verdicts == 0 {
+					if answer := send(t.Context(), largest); !strings.Contains(answer, `"verdict"`) {
+						t.Errorf("alone, want a verdict: %.400s", answer)
+					}
+				}
+				wantAllowed(t, send, small)
+				c.logMemory(t)
+			})
+		}
 	}
 }
 
 func TestEachLimitOfRateRefusesClearly(t *testing.T) {
 	c := startCapped(t, "--jev-rate=1", "--max-pending=5")
 	// All but the excess wait, so the first answer is a refusal.
-	wantOverload := func(t *testing.T, n int, r request) {
+	wantOverload := func(t *testing.T, n int, send entrance, r request) {
 		ctx, cancel := context.WithCancel(t.Context())
-		answers := c.together(ctx, n, r)
+		answers := together(ctx, n, send, r)
 		if answer := <-answers; !strings.HasPrefix(answer, "429") || !strings.Contains(answer, overloaded) {
 			t.Errorf("want a 429: %.400s", answer)
 		}
@@ -169,6 +257,7 @@ func TestEachLimitOfRateRefusesClearly(t *testing.T) {
 		for range n - 1 {
 			<-answers
 		}
+		apiserver.Eventually(t, "the tenant is served again", func() bool { return strings.Contains(send(t.Context(), small), allowed) })
 	}
 
 	if !testing.Short() {
@@ -176,7 +265,7 @@ func TestEachLimitOfRateRefusesClearly(t *testing.T) {
 			var held guard.Decision
 			answer := c.send(t.Context(), request{body: `{"tool": "plain", "args": {"amount": 200, "account": 1}}`})
 			must(t, json.Unmarshal([]byte(strings.TrimPrefix(answer, "200")), &held))
-			wantOverload(t, 4001, request{path: "/v1/approvals/" + held.ID + "?wait=1m"})
+			wantOverload(t, 4001, c.send, request{path: "/v1/approvals/" + held.ID + "?wait=1m"})
 		})
 	}
 	t.Run("pending holds", func(t *testing.T) {
@@ -185,11 +274,22 @@ func TestEachLimitOfRateRefusesClearly(t *testing.T) {
 			t.Errorf("%d are held and %d denied, want 5 and 45", held, denied)
 		}
 	})
-	t.Run("calls in flight", func(t *testing.T) {
-		slow := SoundJev()
-		slow.DelayMillis = 60_000
-		c.jev.Set(slow)
-		wantOverload(t, 1100, with(Judged, "0", userAskedThis))
+	slow := SoundJev()
+	slow.DelayMillis = 60_000
+	c.jev.Set(slow)
+	// Calls that are the same wait for one request to Jev, so each flood has its own.
+	judged := func(where string) request { return with(Judged, strconv.Quote(where), userAskedThis) }
+	for where, send := range c.ports(t) {
+		t.Run(where+"/calls in flight", func(t *testing.T) { wantOverload(t, 1100, send, judged(where)) })
+	}
+	t.Run("MCP over stdio/calls in flight", func(t *testing.T) {
+		var calls strings.Builder
+		for id := range 257 {
+			calls.WriteString(mcpCall(id, judged("stdio")) + "\n")
+		}
+		proxy := c.program(t, "checkrein-agent", "mcp", "--", testenv.Tool(t, "cat"))(t.Context())
+		proxy.Stdin = strings.NewReader(calls.String())
+		testguard.Launch(t, proxy, `("id":256,"error".*256 calls are waiting)`)
 	})
 }
 

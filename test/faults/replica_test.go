@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -19,20 +20,20 @@ import (
 
 // replica is a `checkrein serve` process, which keeps its name and ports when it is started again.
 type replica struct {
-	name, url, monitoring, log string
-	args, env                  []string
-	process                    *exec.Cmd
+	name, url, monitoring, extAuthz, log string
+	command, env                         []string
+	process                              *exec.Cmd
 }
 
-func newReplica(t testing.TB, name string, env, args []string) *replica {
-	agents, monitoring := freePort(t), freePort(t)
+func newReplica(t testing.TB, name string, under, env, args []string) *replica {
+	agents, monitoring, extAuthz := freePort(t), freePort(t), freePort(t)
 	r := &replica{
-		name: name, url: "https://localhost:" + agents, monitoring: "http://127.0.0.1:" + monitoring,
+		name: name, url: "https://localhost:" + agents, monitoring: "http://127.0.0.1:" + monitoring, extAuthz: "127.0.0.1:" + extAuthz,
 		log: filepath.Join(t.TempDir(), "log"), env: append([]string{"POD_NAME=" + name}, env...),
-		args: append([]string{
-			"serve", "--listen=127.0.0.1:" + agents, "--metrics-listen=127.0.0.1:" + monitoring,
-			"--admin-listen=127.0.0.1:0", "--admission-listen=", "--service=localhost",
-		}, args...),
+		command: slices.Concat(under, []string{
+			testenv.Binary(t, "checkrein"), "serve", "--listen=127.0.0.1:" + agents, "--metrics-listen=127.0.0.1:" + monitoring,
+			"--admin-listen=127.0.0.1:0", "--admission-listen=", "--service=localhost", "--ext-authz-listen=127.0.0.1:" + extAuthz,
+		}, args),
 	}
 	t.Cleanup(func() {
 		r.kill()
@@ -64,7 +65,7 @@ func (r *replica) start(t testing.TB) {
 	log, err := os.OpenFile(r.log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	must(t, err)
 	defer log.Close()
-	process := exec.Command(testenv.Binary(t, "checkrein"), r.args...)
+	process := exec.Command(r.command[0], r.command[1:]...)
 	process.Env, process.Stdout, process.Stderr = r.env, log, log
 	must(t, process.Start())
 	r.process = process
@@ -80,15 +81,6 @@ func (r *replica) kill() {
 	if r.process != nil {
 		_, _ = r.process.Process.Kill(), r.process.Wait() // It may have ended already.
 		r.process = nil
-	}
-}
-
-// limit sets one of the process's soft limits, such as fsize.
-func (r *replica) limit(t testing.TB, resource, value string) {
-	t.Helper()
-	prlimit := exec.Command(testenv.Tool(t, "prlimit"), fmt.Sprint("--pid=", r.process.Process.Pid), "--"+resource+"="+value+":")
-	if output, err := prlimit.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
 	}
 }
 

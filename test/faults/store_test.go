@@ -3,11 +3,16 @@
 package faults
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+
+	"checkrein.dev/checkrein/test/testenv"
 )
 
 // unrecordable is how a guard without its store answers.
@@ -67,17 +72,26 @@ func (f *fleet) configurePostgres(t testing.TB, setting string) {
 	}
 }
 
-// A limit on the size of files stands for the disk. Writes then fail part of the way through, as on a full one.
+// The disk is a small tmpfs, which the replica mounts in namespaces of its own and so without root.
 func TestTheDiskUnderSQLiteFills(t *testing.T) {
-	f := startFleet(t, setup{sqlite: true})
+	const diskBytes = 128 << 20
+	mount := fmt.Sprintf(`%q -t tmpfs -o size=%d tmpfs "${CHECKREIN_STORE%%/*}" && exec "$0" "$@"`, testenv.Tool(t, "mount"), diskBytes)
+	f := startFleet(t, setup{sqlite: true, under: []string{testenv.Tool(t, "unshare"), "--map-root-user", "--mount", "sh", "-c", mount}})
+	replica, folder := f.replicas[0], filepath.Dir(f.store)
+	disk, err := os.OpenRoot(fmt.Sprint("/proc/", replica.process.Process.Pid, "/root", folder))
+	must(t, err)
+	defer disk.Close()
 	traffic := f.steady(t, withShadow)
 	for range sized(1, 5) {
-		log, err := os.Stat(f.store + "-wal")
-		must(t, err)
-		f.replicas[0].limit(t, "fsize", fmt.Sprint(log.Size()+100_000))
+		if err := disk.WriteFile("ballast", make([]byte, diskBytes), 0o600); !errors.Is(err, syscall.ENOSPC) {
+			t.Fatalf("filling the disk gave %v", err)
+		}
 		traffic.Until(t, "enforced calls are denied and shadow ones pass", unrecordable)
-		f.replicas[0].limit(t, "fsize", "unlimited")
+		must(t, disk.Remove("ballast"))
 		traffic.Until(t, "all are served", Exchange.Served)
 	}
-	f.audit(t, traffic.Stop())
+	sent, lost := traffic.Stop(), f.sum(t, lostShadow)
+	replica.kill()
+	must(t, os.CopyFS(folder, disk.FS())) // The disk outlives its namespace for as long as it is open.
+	AuditStore(t, f.store, sent, lost)
 }
