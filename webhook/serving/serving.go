@@ -36,14 +36,11 @@ func Run(ctx context.Context, listener net.Listener, handler http.Handler, optio
 	closing, startClosing := context.WithCancel(context.Background())
 	defer startClosing()
 	base := context.WithValue(context.Background(), phasesKey{}, phases{draining: ctx, closing: closing})
+	if options.DrainDelay > 0 {
+		handler = askToReconnect(ctx, handler)
+	}
 	server := &http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if ctx.Err() != nil {
-				// Closing idle connections instead would race with the next request on them.
-				w.Header().Set("Connection", "close")
-			}
-			handler.ServeHTTP(w, r)
-		}),
+		Handler:           handler,
 		TLSConfig:         options.TLS.Clone(),
 		BaseContext:       func(net.Listener) context.Context { return base },
 		ReadHeaderTimeout: 10 * time.Second,

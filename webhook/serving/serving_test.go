@@ -132,3 +132,29 @@ func TestReadTimeoutsEndSlowSendersButNoLongPoll(t *testing.T) {
 		}
 	})
 }
+
+// The client would otherwise reuse the connection just as the server closes it.
+func TestARequestFromBeforeTheStopEndsItsConnectionToo(t *testing.T) {
+	for name, answer := range map[string]func(http.ResponseWriter){
+		"a status": func(w http.ResponseWriter) { w.WriteHeader(http.StatusNoContent) },
+		"a body":   func(w http.ResponseWriter) { _, _ = io.WriteString(w, "late") },
+		"nothing":  func(http.ResponseWriter) {},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			listener, stop := start(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				time.Sleep(delay)
+				answer(w)
+			}))
+			stopped := make(chan struct{})
+			time.AfterFunc(time.Millisecond, func() { stop(); close(stopped) })
+			defer func() { <-stopped }()
+			response, err := (&http.Client{Transport: &http.Transport{DialContext: listener.dial}}).Get("http://server")
+			if err != nil {
+				t.Fatal(err)
+			}
+			if response.Body.Close(); !response.Close {
+				t.Errorf("after %s, the connection stays open", name)
+			}
+		})
+	}
+}
