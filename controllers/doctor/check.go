@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -78,7 +79,8 @@ func (c check) look(ctx context.Context) findings {
 	if err := c.run(ctx, &found); apierrors.IsForbidden(err) {
 		found.add(Unchecked, "Run the doctor as a cluster administrator to check this.", "%v", err)
 	} else if err != nil {
-		found.add(Failed, "", "%v", err)
+		cause, mend, _ := strings.Cut(err.Error(), "\n")
+		found.add(Failed, mend, "%s", cause)
 	}
 	slices.SortStableFunc(found, func(a, b Finding) int { return cmp.Compare(a.Level.rank(), b.Level.rank()) })
 	return found

@@ -70,7 +70,7 @@ func whyUnready(pod corev1.Pod) string {
 	}
 	for _, container := range pod.Status.ContainerStatuses {
 		if last := container.LastTerminationState.Terminated; last != nil && container.State.Running == nil {
-			lines := strings.Split(strings.TrimSpace(last.Message), "\n")
+			lines := strings.Split(strings.TrimSpace(strings.ReplaceAll(last.Message, "\n\t", " ")), "\n")
 			return fmt.Sprintf("it exited (%s): %s", last.Reason, lines[len(lines)-1])
 		}
 		if waiting := container.State.Waiting; waiting != nil {
