@@ -30,7 +30,7 @@ store:
   retention:
     # How long decisions are kept, such as 720h. Empty is the server's default.
     age: ""
-    # How much room decisions may take. Keep it well below the volume's size.
+    # How much room decisions may take. The disk needs 2.5 times as much.
     bytes: 4Gi
 
 jev:

@@ -1,7 +1,7 @@
 {{- with .Values.store }}
 {{- if and (not .postgres.secret) .volume.enabled (not .volume.existingClaim) }}
-{{- if ge (include "checkrein.bytes" .retention.bytes | int64) (include "checkrein.bytes" .volume.size | int64) }}
-{{- fail "store.retention.bytes must be less than store.volume.size: a full volume denies every enforced call" }}
+{{- if gt (mul 5 (include "checkrein.bytes" .retention.bytes)) (mul 2 (include "checkrein.bytes" .volume.size)) }}
+{{- fail "store.volume.size must be at least 2.5 times store.retention.bytes, since a full volume denies every enforced call: raise the first or lower the second" }}
 {{- end -}}
 apiVersion: v1
 kind: PersistentVolumeClaim
