@@ -104,8 +104,11 @@ dist: $(call tools,helm) ## Build a release into dist/: programs, images, SBOMs,
 dist/%: name = checkrein_$(VERSION)_$(*D)_$(*F)
 dist/%: stage = bin/release/$(name)
 dist/%:
+	rm -rf $(stage)
 	GOOS=$(*D) GOARCH=$(*F) go build -trimpath -ldflags='-s -w -X main.version=$(VERSION)' -o $(stage)/ $(programs:%=./cmd/%)
-	ln -sf checkrein $(stage)/kubectl-checkrein
+	ln -s checkrein $(stage)/kubectl-checkrein
+	cp cmd/checkrein/kubectl_complete-checkrein $(stage)
+	tar -cf - README.md CHANGELOG.md docs config/crd config/samples | tar -C $(stage) -xf -
 	tar -C bin/release -czf dist/$(name).tar.gz $(name)
 	go run ./cmd/release sbom $(VERSION) dist/$(name).cdx.json $(programs:%=$(stage)/%)
 	$(if $(filter linux,$(*D)),go run ./cmd/release image $(IMAGE:%:dev=%:$(VERSION)) dist/$(name).image.tar $(programs:%=$(stage)/%))
