@@ -70,6 +70,8 @@ type Agent struct {
 	Pod *corev1.Pod
 
 	config *rest.Config
+	// onNode says that the test runs on the Pod's node, and so has a route to it.
+	onNode bool
 }
 
 // Agent starts a Pod that calls Checkrein's Service for the test.
@@ -80,7 +82,7 @@ func (c *Cluster) Agent(t testing.TB, namespace, name string, changes ...func(*c
 		c.Refresh(t, pod)
 		return isReady(*pod)
 	})
-	agent := (&Agent{Pod: pod, config: c.Config}).through(t, "")
+	agent := (&Agent{Pod: pod, config: c.Config, onNode: pod.Status.HostIP == c.testHost(t)}).through(t, "8080", "")
 	agent.Connect(t)
 	return agent
 }
@@ -99,24 +101,39 @@ func (a *Agent) Connect(t testing.TB) {
 
 // On returns the same agent, calling one replica rather than the Service.
 func (a *Agent) On(t testing.TB, replica corev1.Pod) *Agent {
-	return a.through(t, net.JoinHostPort(replica.Status.PodIP, "8443"))
+	return a.through(t, "8080", net.JoinHostPort(replica.Status.PodIP, "8443"))
 }
 
-// through reaches the Pod by way of the API server, which works wherever the cluster is.
-func (a *Agent) through(t testing.TB, replica string) *Agent {
+// Plain returns the same agent on the relay's second port. On the first, net/http hides a dropped connection by sending
+// the call again.
+func (a *Agent) Plain(t testing.TB) *Agent { return a.through(t, "8081", "") }
+
+// route leads to a port of the Pod. The way through the API server works wherever the cluster is, but takes more
+// processor time than the call itself.
+func (a *Agent) route(t testing.TB, port string) (*url.URL, http.RoundTripper) {
 	t.Helper()
+	if a.onNode {
+		return &url.URL{Scheme: "http", Host: net.JoinHostPort(a.Pod.Status.PodIP, port)}, &http.Transport{MaxIdleConnsPerHost: 256}
+	}
 	transport, err := rest.TransportFor(a.config)
 	must(t, err)
-	relay, err := url.Parse(fmt.Sprintf("%s/api/v1/namespaces/%s/pods/%s:8080/proxy", a.config.Host, a.Pod.Namespace, a.Pod.Name))
+	proxy, err := url.Parse(fmt.Sprintf("%s/api/v1/namespaces/%s/pods/%s:%s/proxy", a.config.Host, a.Pod.Namespace, a.Pod.Name, port))
 	must(t, err)
+	return proxy, transport
+}
+
+func (a *Agent) through(t testing.TB, port, replica string) *Agent {
+	t.Helper()
+	relay, transport := a.route(t, port)
 	local := httptest.NewServer(&httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) {
 		r.SetURL(relay)
 		r.Out.Header.Set("Relay-To", replica)
 	}})
 	t.Cleanup(local.Close)
-	agent := *a
-	agent.Client, err = guard.New(guard.Config{URL: local.URL, RetryFor: -1})
+	relayed, err := guard.New(guard.Config{URL: local.URL, RetryFor: -1})
 	must(t, err)
+	agent := *a
+	agent.Client = relayed
 	return &agent
 }
 

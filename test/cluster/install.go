@@ -32,9 +32,13 @@ func (c *Cluster) Helm(t testing.TB, args ...string) {
 func (c *Cluster) Install(t testing.TB, chart string, values ...string) {
 	t.Helper()
 	c.standard = false
+	c.Helm(t, "upgrade", "--install", "checkrein", chart, "--set-string", c.ImageValues(), "--set", strings.Join(values, ","))
+}
+
+// ImageValues are the chart's values for the image under test, as --set-string takes them.
+func (c *Cluster) ImageValues() string {
 	colon := strings.LastIndex(c.Image, ":")
-	c.Helm(t, "upgrade", "--install", "checkrein", chart,
-		"--set-string", "image.repository="+c.Image[:colon]+",image.tag="+c.Image[colon+1:], "--set", strings.Join(values, ","))
+	return "image.repository=" + c.Image[:colon] + ",image.tag=" + c.Image[colon+1:]
 }
 
 func (c *Cluster) installStandard(t testing.TB) {
