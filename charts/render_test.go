@@ -11,10 +11,13 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/pod-security-admission/api"
 	"k8s.io/pod-security-admission/policy"
 
+	"checkrein.dev/checkrein/test/docs"
 	"checkrein.dev/checkrein/test/testenv"
+	"checkrein.dev/checkrein/test/testguard"
 )
 
 func TestFieldReport6RendersAreIdentical(t *testing.T) {
@@ -126,7 +129,7 @@ func TestBadValuesAreNamed(t *testing.T) {
 		"--set=replicaCount=3":          "replicaCount",
 		"--set=store.postgres.url=x":    "url",
 		"--set=store.retention.age=30d": "/store/retention/age",
-		"--set=store.volume.size=1Gi":   "less than store.volume.size",
+		"--set=store.volume.size=9Gi":   "2.5 times store.retention.bytes",
 		`--set-json=grants=[{"role":"admin","subjects":[{"kind":"User","name":"a"}]}]`:                                   "/grants/0/role",
 		`--set-json=grants=[{"role":"reviewer","namespaces":[],"subjects":[{"kind":"User","name":"a"}]}]`:                "/grants/0/namespaces",
 		`--set-json=grants=[{"role":"kill-switch-operator","namespaces":["a"],"subjects":[{"kind":"User","name":"a"}]}]`: "belong to no namespace",
@@ -134,6 +137,20 @@ func TestBadValuesAreNamed(t *testing.T) {
 		if output, err := tryRender(t, flag); err == nil || !strings.Contains(output, want) {
 			t.Errorf("%s: got %v, %.300s; want a refusal with %q", flag, err, output, want)
 		}
+	}
+}
+
+func TestTheManualsGrantsMakeBothBindings(t *testing.T) {
+	values := testguard.Write(t, "values.yaml", docs.Read(t, "docs/install.md").Section(t, "Roles").Blocks("yaml")[0])
+	var bound []string
+	for _, binding := range ofKind[rbacv1.RoleBinding](t, render(t, "--values", values), "RoleBinding") {
+		if binding.Subjects[0].Name == "support-leads" {
+			bound = append(bound, binding.RoleRef.Name+" in "+binding.Namespace)
+		}
+	}
+	slices.Sort(bound)
+	if diff := cmp.Diff([]string{"checkrein-connect in guard", "checkrein-reviewer in shop"}, bound); diff != "" {
+		t.Error(diff)
 	}
 }
 

@@ -13,7 +13,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -21,7 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"checkrein.dev/checkrein/api/guard"
-	"checkrein.dev/checkrein/test/testenv"
+	"checkrein.dev/checkrein/test/docs"
 	"checkrein.dev/checkrein/test/testguard"
 	"checkrein.dev/checkrein/webhook/call"
 )
@@ -56,13 +55,11 @@ func must(t *testing.T, err error) {
 // block returns the manual's nth code block in a language.
 func block(t *testing.T, language string, n int) string {
 	t.Helper()
-	page, err := os.ReadFile(testenv.Path(t, "docs", "agents.md"))
-	must(t, err)
-	blocks := regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllSubmatch(page, -1)
+	blocks := docs.Read(t, "docs/agents.md").Blocks(language)
 	if n >= len(blocks) {
 		t.Fatalf("the manual has %d blocks of %s", len(blocks), language)
 	}
-	return string(blocks[n][1])
+	return blocks[n]
 }
 
 func buildGo(t *testing.T, source string) string {

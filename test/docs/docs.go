@@ -41,6 +41,17 @@ func Read(t testing.TB, name string) Page {
 	return Page{name, string(text)}
 }
 
+// Section returns what is under a heading of the second level.
+func (p Page) Section(t testing.TB, heading string) Page {
+	t.Helper()
+	_, text, found := strings.Cut(p.Text, "\n## "+heading+"\n")
+	if !found {
+		t.Fatalf("%s has no section %q", p.Name, heading)
+	}
+	text, _, _ = strings.Cut(text, "\n## ")
+	return Page{p.Name, text}
+}
+
 // Blocks returns the page's code blocks in one language.
 func (p Page) Blocks(language string) []string {
 	var blocks []string
