@@ -19,7 +19,7 @@ import (
 const ownFile = "policy.rego"
 
 // verdicts are the sets that a module may define, in the order of evaluation.
-var verdicts = []guard.Verdict{guard.Deny, guard.Review, guard.Confirm}
+var verdicts = [...]guard.Verdict{guard.Deny, guard.Review, guard.Confirm}
 
 // Module is compiled Rego. It is safe for concurrent use.
 type Module struct {

@@ -1,7 +1,6 @@
 package floor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,17 +12,10 @@ import (
 	"github.com/open-policy-agent/opa/v1/topdown"
 
 	"checkrein.dev/checkrein/api/guard"
-	"checkrein.dev/checkrein/webhook/call"
 )
 
 // Deadline bounds one evaluation of one module. It is wall time, so it leaves room for a busy node.
 const Deadline = time.Second
-
-// Input is a call as rules see it. Only the parts that they read are converted, so it serves one goroutine at a time.
-type Input struct{ term *ast.Term }
-
-// NewInput wraps a decoded document.
-func NewInput(document call.Object) Input { return Input{ast.NewTerm(ast.LazyObject(document))} }
 
 // Finding is one member of deny, review or confirm.
 type Finding struct {
@@ -44,14 +36,16 @@ func (m *Module) Eval(input Input, now time.Time) ([]Finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A query that fails has no result, but the sets that it had finished are among the computed documents.
-	computed := topdown.NewVirtualCache()
+	computed := &documents{VirtualCache: topdown.NewVirtualCache(), refs: compiled.refs}
 	err = compiled.run(input, now, computed)
 	var findings []Finding
 	for i, verdict := range compiled.verdicts {
-		set, _ := computed.Get(compiled.query[i].Terms.(*ast.Term).Value.(ast.Ref))
+		set := computed.sets[i]
+		if set == nil && err == nil {
+			err = fmt.Errorf("the evaluator did not compute %s", verdict)
+		}
 		if set == nil {
-			return findings, cmp.Or(err, fmt.Errorf("the evaluator did not compute %s", verdict))
+			break
 		}
 		for _, member := range set.Value.(ast.Set).Slice() {
 			findings = append(findings, newFinding(verdict, member))
@@ -71,7 +65,7 @@ func (p *program) run(input Input, now time.Time, computed topdown.VirtualCache)
 
 	var failures []topdown.Error
 	err = topdown.NewQuery(p.query).
-		WithCompiler(p.compiler).WithStore(noData).WithInput(input.term).WithTime(now).
+		WithCompiler(p.compiler).WithStore(noData).WithInput(input.with(p.fields)).WithTime(now).
 		WithMetrics(metrics.NoOp()).WithVirtualCache(computed).WithCancel(cancel).WithBuiltinErrorList(&failures).
 		Iter(context.Background(), func(topdown.QueryResult) error { return nil })
 	if err == nil && len(failures) > 0 {

@@ -1,6 +1,7 @@
 package floor
 
 import (
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -86,6 +87,62 @@ func TestADenialSurvivesAMilderRuleThatEndsTheEvaluation(t *testing.T) {
 		got, err := compile(t, `deny contains "no" if true`+"\n"+rules).Eval(NewInput(call.Object{}), time.Now())
 		if !slices.Equal(got, []Finding{{guard.Deny, "", "no"}}) || err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s: got %v, %v", cause, got, err)
+		}
+	}
+}
+
+func TestAVerdictUnderOtherInputIsNotTheCallsOwn(t *testing.T) {
+	module := compile(t, `
+deny contains "mocked" if count(review) > 0 with input.n as 2
+review contains "own" if input.n == 2
+confirm contains "both" if count(deny) + count(review) == 1`)
+	got, err := module.Eval(NewInput(call.Object{"n": json.Number("1")}), time.Now())
+	if !slices.Equal(got, []Finding{{guard.Deny, "", "mocked"}, {guard.Confirm, "", "both"}}) || err != nil {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestNoModuleChangesTheCallForTheNext(t *testing.T) {
+	next := compile(t, `deny contains json.marshal(input)`)
+	const text = `{"args":{"a":{"n":1}},"tool":"t"}`
+	for _, expression := range []string{
+		`true with input.args.a.n as 2`,
+		`true with input.tool as "u"`,
+		`object.union_n([input.args, {"a": {"n": 2}}])`,
+		`object.union(input.args, {"a": {"n": 2}})`,
+		`json.remove(input, ["args/a/n"])`,
+	} {
+		document, _ := call.ReadObject([]byte(text))
+		input := NewInput(document)
+		_, err := compile(t, "deny contains 1 if "+expression).Eval(input, time.Now())
+		got, _ := next.Eval(input, time.Now())
+		if err != nil || got[0].Message != text {
+			t.Errorf("after %s: got %v, %v", expression, got, err)
+		}
+	}
+}
+
+func TestAFieldIsThereHoweverItIsReached(t *testing.T) {
+	for _, rules := range []string{
+		`deny contains input.tool`,
+		`deny contains input[concat("", ["to", "ol"])]`,
+		`deny contains input[input.args.field]`,
+		`deny contains input.args.same[input.tool]`,
+		`deny contains object.get(input, "tool", "none")`,
+		`deny contains v if { all := input; v := all.tool }`,
+		`deny contains v if { some v in input; is_string(v) }`,
+		`deny contains $"{input.tool}"`,
+		`deny contains [v | v := input.tool][0]`,
+		`deny contains "t" if every v in ["t"] { input.tool == v }`,
+		"by[input.tool].n := 1\ndeny contains k if by[k].n",
+		"import input.tool\ndeny contains tool",
+		"import input as whole\ndeny contains whole.tool",
+		"v := 1 if false else := input.tool\ndeny contains v",
+		"own := input.user\ndeny contains v if v := own with input.user as input.tool",
+	} {
+		document, _ := call.ReadObject([]byte(`{"tool": "t", "args": {"field": "tool", "same": {"t": "t"}, "edges": [1e400, -1.5e-400]}}`))
+		if got, err := compile(t, rules).Eval(NewInput(document), time.Now()); err != nil || len(got) != 1 || got[0].Message != "t" {
+			t.Errorf("%s: got %v, %v", rules, got, err)
 		}
 	}
 }

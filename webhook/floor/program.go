@@ -10,9 +10,12 @@ import (
 // thousands of policies its size sets the speed.
 type program struct {
 	compiler *ast.Compiler
-	// query names the set of each of the verdicts, deny first, so that an error in a milder rule cannot hide a denial.
-	query    ast.Body
+	// fields are those of the input that the rules need.
+	fields   []string
 	verdicts []guard.Verdict
+	// refs names the verdicts' sets. The query asks for each, deny first, so that an error in a milder rule cannot hide a denial.
+	refs  []ast.Ref
+	query ast.Body
 }
 
 func newProgram(source string) (*program, error) {
@@ -22,12 +25,14 @@ func newProgram(source string) (*program, error) {
 	}
 	own := compiler.Modules[ownFile]
 	keepOnlyLines(own)
-	p := &program{compiler: compiler, verdicts: verdicts}
+	p := &program{compiler: compiler, fields: fieldsOf(compiler.Modules), verdicts: verdicts}
 	if !needsCompiler(compiler) {
 		p.compiler = &ast.Compiler{RuleTree: compiler.RuleTree}
 	}
 	for _, verdict := range verdicts {
-		p.query.Append(ast.NewExpr(ast.NewTerm(own.Package.Path.Append(ast.InternedTerm(string(verdict))))))
+		ref := own.Package.Path.Append(ast.InternedTerm(string(verdict)))
+		p.refs = append(p.refs, ref)
+		p.query.Append(ast.NewExpr(ast.NewTerm(ref)))
 	}
 	return p, nil
 }
