@@ -103,7 +103,8 @@ func openCluster(ctx context.Context, r *replica) (*host, error) {
 		group.Go(func() error { logReadiness(ctx, r, certificate); return nil })
 		if listener != nil {
 			group.Go(func() error {
-				return serving.Run(ctx, listener, admission.Handler(r.engine.Snapshot), serving.Options{TLS: h.agentTLS.Clone()})
+				webhook := certificate.ForAPIServer(admission.Handler(r.engine.Snapshot))
+				return serving.Run(ctx, listener, webhook, serving.Options{TLS: h.agentTLS.Clone()})
 			})
 		}
 		return group.Wait()

@@ -5,6 +5,8 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"sync"
 	"testing"
@@ -204,12 +206,20 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata: {name: checkrein}
 webhooks:
-  - {name: policies.checkrein.dev, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {url: "https://127.0.0.1:1"}}`)
+  - {name: policies.checkrein.dev, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {service: {name: s, namespace: s}}}`)
+	var configuration admissionv1.ValidatingWebhookConfiguration
 	apiserver.Eventually(t, "the webhook trusts the authority", func() bool {
-		var configuration admissionv1.ValidatingWebhookConfiguration
 		must(t, f.Client.Get(t.Context(), client.ObjectKey{Name: "checkrein"}, &configuration))
 		return bytes.Equal(configuration.Webhooks[0].ClientConfig.CABundle, bundle)
 	})
+	told := *configuration.Webhooks[0].ClientConfig.Service.Path
+	for path, want := range map[string]int{told: http.StatusOK, "/": http.StatusNotFound, "/validate": http.StatusNotFound, told[:len(told)-1]: http.StatusNotFound} {
+		answer := httptest.NewRecorder()
+		served.ForAPIServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})).ServeHTTP(answer, httptest.NewRequest(http.MethodPost, path, nil))
+		if answer.Code != want {
+			t.Errorf("%s got %d, want %d", path, answer.Code, want)
+		}
+	}
 }
 
 func TestUnmanagedSecretIsWaitedForAndSurvivesDamage(t *testing.T) {

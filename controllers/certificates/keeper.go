@@ -39,7 +39,7 @@ func (k *keeper) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	// Publishing comes first, since a rotation's overlap counts from it. A namespace that refuses cannot hold it up.
-	err = k.publish(ctx, trusted(secret))
+	err = k.publish(ctx, secret)
 	if !k.options.Manage || secret.Labels[managedByLabel] != ownName {
 		return reconcile.Result{}, err
 	}

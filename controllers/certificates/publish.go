@@ -42,12 +42,13 @@ func encode(certificates ...*x509.Certificate) []byte {
 	return encoded
 }
 
-func (k *keeper) publish(ctx context.Context, bundle []byte) error {
+func (k *keeper) publish(ctx context.Context, secret *corev1.Secret) error {
+	bundle := trusted(secret)
 	if bundle == nil {
 		return nil // The source reports a spoilt Secret; clients keep what they trust.
 	}
 	var namespaces corev1.NamespaceList
-	errs := []error{k.publishToWebhooks(ctx, bundle), k.client.List(ctx, &namespaces, client.UnsafeDisableDeepCopy)}
+	errs := []error{k.publishToWebhooks(ctx, bundle, webhookPath(secret)), k.client.List(ctx, &namespaces, client.UnsafeDisableDeepCopy)}
 	for _, namespace := range namespaces.Items {
 		if namespace.DeletionTimestamp == nil {
 			errs = append(errs, k.publishTo(ctx, namespace.Name, string(bundle)))
@@ -74,7 +75,7 @@ func (k *keeper) publishTo(ctx context.Context, namespace, bundle string) error 
 	return fmt.Errorf("publish ConfigMap %s/%s: %w", namespace, ConfigMapName, err)
 }
 
-func (k *keeper) publishToWebhooks(ctx context.Context, bundle []byte) error {
+func (k *keeper) publishToWebhooks(ctx context.Context, bundle []byte, path string) error {
 	var configuration admissionv1.ValidatingWebhookConfiguration
 	if err := k.client.Get(ctx, client.ObjectKey{Name: k.options.Service}, &configuration); err != nil {
 		return client.IgnoreNotFound(err)
@@ -85,6 +86,9 @@ func (k *keeper) publishToWebhooks(ctx context.Context, bundle []byte) error {
 		target := &configuration.Webhooks[i].ClientConfig
 		changed = changed || !bytes.Equal(target.CABundle, bundle)
 		target.CABundle = bundle
+		if service := target.Service; service != nil && (service.Path == nil || *service.Path != path) {
+			service.Path, changed = &path, true
+		}
 	}
 	if !changed {
 		return nil

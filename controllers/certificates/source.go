@@ -17,6 +17,8 @@ type Source struct {
 	secret  client.ObjectKey
 	client  client.Reader
 	current atomic.Pointer[tls.Certificate]
+	// path is the one that the API server was told to call.
+	path atomic.Pointer[string]
 }
 
 // GetCertificate suits tls.Config.
@@ -49,6 +51,7 @@ func (s *Source) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.
 	if err != nil {
 		return reconcile.Result{}, reconcile.TerminalError(fmt.Errorf("tls.crt and tls.key of Secret %s: %w", s.secret, err))
 	}
+	s.path.Store(new(webhookPath(&secret)))
 	s.current.Store(&certificate)
 	return reconcile.Result{}, nil
 }

@@ -12,9 +12,9 @@ webhooks:
     # Failing open is safe: a broken policy that gets in holds the calls it covers.
     failurePolicy: Ignore
     timeoutSeconds: 5
-    # The server fills in caBundle.
+    # The server fills in caBundle, and a path that Pods cannot guess.
     clientConfig:
-      service: {name: checkrein, namespace: {{ quote .Release.Namespace }}, port: 9443, path: /validate}
+      service: {name: checkrein, namespace: {{ quote .Release.Namespace }}, port: 9443}
     # Nothing stands in the way of a KillSwitch, or of a deletion.
     rules:
       - apiGroups: [checkrein.dev]
