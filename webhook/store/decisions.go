@@ -6,16 +6,19 @@ import (
 	"time"
 
 	"checkrein.dev/checkrein/webhook/record"
+	"checkrein.dev/checkrein/webhook/record/bulk"
 	"checkrein.dev/checkrein/webhook/tally"
 )
 
 // rowOverhead is about what a row costs beyond its body, with its index entry.
 const rowOverhead = 160
 
+const decisionColumns = 9
+
 // decisionRow is all that the writer needs of a record.
 type decisionRow struct {
 	id      string
-	columns [9]any
+	columns [decisionColumns]any
 	size    int64
 	scope   tally.Scope
 	counts  []tally.Count
@@ -27,7 +30,7 @@ func rowOf(r *record.Record) (*decisionRow, error) {
 		bare.Outcome, bare.Label = nil, nil
 		r = &bare
 	}
-	body, err := encode(r)
+	body, err := bulk.Encode(r)
 	if err != nil {
 		return nil, fmt.Errorf("encode the record: %w", err)
 	}

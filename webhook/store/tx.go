@@ -71,6 +71,7 @@ func (t *tx) load(batch []*job) error {
 		locks = append(locks, j.task.locks...)
 		counters = append(counters, j.task.counters...)
 	}
+	t.decisions = make([]any, 0, len(commits)*decisionColumns)
 	calls, allowances := keysOf(commits)
 	if err := t.lock(locks, calls, allowances); err != nil {
 		return err

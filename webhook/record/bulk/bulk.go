@@ -42,6 +42,11 @@ func orNil[T any](list []T) []T {
 // Own returns a string that keeps no other alive.
 func Own[T ~string](text T) T { return T(strings.Clone(string(text))) }
 
+// Encode writes a record.
+func Encode(r *record.Record) ([]byte, error) {
+	return json.MarshalWithOption(r, json.DisableHTMLEscape())
+}
+
 // NewEncoder returns an encoder that writes one record a line.
 func NewEncoder(w io.Writer) *json.Encoder {
 	encoder := json.NewEncoder(w)

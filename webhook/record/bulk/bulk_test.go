@@ -2,6 +2,7 @@ package bulk_test
 
 import (
 	"bytes"
+	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -79,7 +80,7 @@ func TestAShortSearchReadsOneBatch(t *testing.T) {
 	}
 }
 
-// FuzzDecode holds the quick library to the strict one, on whatever that accepts as a record.
+// FuzzDecode holds the quick library to the strict one, both ways, on whatever that accepts as a record.
 func FuzzDecode(f *testing.F) {
 	f.Add([]byte(awkward))
 	f.Add([]byte(`{"tool":"\ud83d\ude00","args":[1e400],"micros":-0,"reasons":[{}],"outcome":null}`))
@@ -90,7 +91,20 @@ func FuzzDecode(f *testing.F) {
 			return
 		}
 		if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); err != nil || diff != "" {
-			t.Error(err, diff)
+			t.Fatal(err, diff)
+		}
+		written, err := bulk.Encode(got)
+		again := &record.Record{}
+		err = errors.Join(err, json.Unmarshal(written, again))
+		if diff := cmp.Diff(want, again, cmpopts.EquateEmpty(), compacted); err != nil || diff != "" {
+			t.Errorf("wrote %s: %v\n%s", written, err, diff)
 		}
 	})
 }
+
+var compacted = cmp.FilterValues(func(a, b stdjson.RawMessage) bool { return len(a) > 0 && len(b) > 0 },
+	cmp.Transformer("compact", func(raw stdjson.RawMessage) string {
+		var out bytes.Buffer
+		_ = stdjson.Compact(&out, raw) // both sides were just decoded
+		return out.String()
+	}))
