@@ -51,12 +51,14 @@ func (p profile) add(counts tally.Counts) {
 	for key, n := range counts {
 		var of subject
 		var category string
-		switch key.Measure {
-		case tally.Weighed:
-			of, category = subject{name: "verdict"}, cmp.Or(string(key.Verdict), "missing")
-		case tally.Models:
+		switch {
+		case key.Measure == tally.Calls && key.Bearing() == tally.Ruling:
+			of, category = subject{name: "verdict"}, string(key.Verdict)
+		case key.Measure == tally.Calls && key.Bearing() == tally.Trouble:
+			of, category = subject{name: "verdict"}, "missing"
+		case key.Measure == tally.Models:
 			of, category = subject{name: "answering model"}, key.Name
-		case tally.Answers:
+		case key.Measure == tally.Answers:
 			of, category = subject{"answer to " + key.Part + " of " + key.Name, key.Version}, cmp.Or(key.Choice, band(key.Bin))
 		default:
 			continue

@@ -53,7 +53,8 @@ func (d *dossier) addToGroups(r *record.Record, counts []tally.Count, groupings 
 }
 
 func (d *dossier) addLabel(r *record.Record, groupings []grouping) {
-	if r.Label == nil || !r.IsEvidence() {
+	// A bad call that a reviewer rejects under a kill switch is not one that the rules caught.
+	if r.Label == nil || !r.IsEvidence() || tally.BearingOf(r) != tally.Ruling {
 		return
 	}
 	d.label(r.Verdict, r.Label)

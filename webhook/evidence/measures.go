@@ -9,8 +9,10 @@ import (
 
 // account gathers what Measures need.
 type account struct {
-	verdicts, unjudged Verdicts
-	errors             int64
+	verdicts Verdicts
+	// ruled counts the calls that labels can speak for: those whose verdict is the whole of the rules' own.
+	ruled            Verdicts
+	errors, unjudged int64
 	// random and picked count labels, by the rank of the verdict and then by the label.
 	random, picked [len(guard.Verdicts)]Verdicts
 }
@@ -24,8 +26,14 @@ func (a *account) count(key tally.Key, n int64) {
 	switch key.Measure {
 	case tally.Calls:
 		*a.verdicts.at(key.Verdict) += n
+		if key.Bearing() == tally.Ruling {
+			*a.ruled.at(key.Verdict) += n
+		}
 	case tally.Unjudged:
-		*a.unjudged.at(key.Verdict) += n
+		a.unjudged += n
+		if key.Bearing() == tally.Ruling {
+			*a.ruled.at(key.Verdict) -= n
+		}
 	case tally.Errors:
 		a.errors += n
 	}
@@ -56,7 +64,7 @@ func (a *account) strata(m mistake) []bound.Stratum {
 	strata := make([]bound.Stratum, len(guard.Verdicts))
 	for rank, verdict := range guard.Verdicts {
 		s := &strata[rank]
-		s.Calls, s.CanErr = a.verdicts.Of(verdict)-a.unjudged.Of(verdict), m.wrong(verdict)
+		s.Calls, s.CanErr = a.ruled.Of(verdict), m.wrong(verdict)
 		for _, label := range guard.Verdicts {
 			s.Random.Add(m.applies(label), s.CanErr, int(a.random[rank].Of(label)))
 			s.Known.Add(m.applies(label), s.CanErr, int(a.picked[rank].Of(label)))
@@ -76,7 +84,7 @@ func (a *account) rate(m mistake) bound.Rate {
 
 func (a *account) measures() Measures {
 	m := Measures{
-		Calls: a.verdicts.Total(), Verdicts: a.verdicts, Errors: a.errors, Unjudged: a.unjudged.Total(),
+		Calls: a.verdicts.Total(), Verdicts: a.verdicts, Errors: a.errors, Unjudged: a.unjudged,
 		FalseAllows: a.rate(falseAllow), FalseBlocks: a.rate(falseBlock),
 		Weighted: Weighted{bound.Weighted(a.strata(falseAllow), 1), bound.Weighted(a.strata(falseBlock), 1)},
 	}

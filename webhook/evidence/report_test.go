@@ -98,6 +98,24 @@ func TestResendsAndUnjudgedCallsAreNoEvidence(t *testing.T) {
 	equal(t, "unknown tools", report.UnknownTools, []evidence.Named{{Name: "rm", Count: 2}})
 }
 
+func TestAnIncidentDoesNotFlatterTheRules(t *testing.T) {
+	var s script
+	s.add(90, guard.Allow)
+	s.add(9, guard.Allow, labelled(guard.Allow, record.FromSample))
+	s.add(1, guard.Allow, labelled(guard.Deny, record.FromSample))
+	s.add(5, guard.Review, labelled(guard.Deny, record.FromSample))
+	before := s.report(t).Families[0]
+	for _, reason := range []record.Reason{{Layer: record.LayerKillSwitch, Rule: "stop"}, {Layer: record.LayerFamily, Rule: "manual"}} {
+		stopped := func(r *record.Record) { r.Reasons = []record.Reason{reason} }
+		s.add(100, guard.Review, stopped)
+		s.add(100, guard.Review, stopped, labelled(guard.Deny, record.FromReview))
+	}
+	after := s.report(t).Families[0]
+	equal(t, "calls", after.Calls, 505)
+	equal(t, "false allows", after.FalseAllows, bound.RateOf(1, 6))
+	equal(t, "weighted", after.Weighted, before.Weighted)
+}
+
 func TestACandidateIsComparedWithTheRulesAlone(t *testing.T) {
 	trial := func(verdict guard.Verdict, unjudged string) func(*record.Record) {
 		return func(r *record.Record) {
@@ -161,6 +179,8 @@ func TestTalliesGiveTheReportThatRecordsDo(t *testing.T) {
 			r.Unjudged = "the queue is full"
 		case 2:
 			r.Reasons = append(r.Reasons, record.Reason{Verdict: r.Verdict, Layer: record.LayerFloor, Error: true})
+		case 3:
+			r.Reasons = append(r.Reasons, record.Reason{Verdict: r.Verdict, Layer: record.LayerKillSwitch, Rule: "stop"})
 		}
 	}
 	s := evidencetest.Store(t, store.Memory, slices.Values(records))

@@ -6,18 +6,21 @@ import (
 	"checkrein.dev/checkrein/webhook/record"
 )
 
-// Bearing is what a decision says of its family's rules.
-type Bearing int
+// Bearing is what a decision says of its family's rules. The numbers are stored.
+type Bearing uint16
 
 const (
-	// Nothing is for a resend, and for a call that a kill switch, manual mode, a half-applied family, an outage of the
-	// guard or a caller's whim decided.
-	Nothing Bearing = iota
+	// Ruling is for a call whose verdict is the rules' own.
+	Ruling Bearing = iota
 	// Trouble is for a call that got no verdict from the rules, because they were slow or held too many others.
 	Trouble
-	// Ruling is for a call whose verdict is the rules' own.
-	Ruling
+	// Nothing is for a resend, and for a call that a kill switch, manual mode, a half-applied family, an outage of the
+	// guard or a caller's whim decided.
+	Nothing
 )
+
+// Bearing is that of the calls which a key of Calls or Unjudged counts.
+func (k Key) Bearing() Bearing { return Bearing(k.Bin) }
 
 // fairWait is how long a caller must have waited for its leaving to count against the guard. Time is the one thing here
 // that a caller cannot bring about by hanging up.

@@ -11,7 +11,7 @@ import (
 
 // Of lists what one decision adds.
 func Of(r *record.Record) []Count {
-	room := 4 + 3*len(r.Requests) + 2*len(r.Reasons) + len(r.Policies)
+	room := 3 + 3*len(r.Requests) + 2*len(r.Reasons) + len(r.Policies)
 	for _, policy := range r.Policies {
 		if policy.Judgement != nil {
 			room += 2 * len(policy.Judgement.Signals)
@@ -28,20 +28,22 @@ func Append(counts []Count, r *record.Record) []Count {
 		l.add(Key{Measure: Resends, Mode: r.Mode, Verdict: r.Verdict})
 		return l
 	}
-	tool := Clip(r.Tool)
-	l.add(Key{Measure: Calls, Mode: r.Mode, Verdict: r.Verdict, Name: tool})
+	tool, bearing := Clip(r.Tool), BearingOf(r)
+	l.add(Key{Measure: Calls, Bin: uint16(bearing), Mode: r.Mode, Verdict: r.Verdict, Name: tool})
 	l.add(Key{Measure: Latency, Bin: LatencyBin(r.Micros)})
 	if r.FamilyDigest != "" {
 		l.add(Key{Measure: Versions, Version: r.FamilyDigest})
 	}
 	if r.Unjudged != "" {
-		l.add(Key{Measure: Unjudged, Verdict: r.Verdict, Name: tool})
+		l.add(Key{Measure: Unjudged, Bin: uint16(bearing), Verdict: r.Verdict, Name: tool})
 	}
 	erred := slices.ContainsFunc(r.Reasons, func(reason record.Reason) bool { return reason.Error })
 	if erred {
 		l.add(Key{Measure: Errors, Name: tool})
 	}
-	l.addWeight(r, erred)
+	if bearing == Trouble || bearing == Ruling && (erred || r.Unjudged != "") {
+		l.add(Key{Measure: Setbacks})
+	}
 	l.addReasons(r)
 	for _, policy := range r.Policies {
 		l.addPolicy(r, policy)
@@ -59,19 +61,6 @@ func (l *list) addCost(requests []record.JevRequest) {
 			Count{Key{Measure: JevRequests, Bin: LatencyBin(request.Micros)}, 1},
 			Count{Key{Measure: JevRetries}, int64(max(request.Attempts-1, 0))},
 			Count{Key{Measure: JevTokens}, int64(request.InputTokens)})
-	}
-}
-
-func (l *list) addWeight(r *record.Record, erred bool) {
-	switch BearingOf(r) {
-	case Trouble:
-		l.add(Key{Measure: Weighed})
-		l.add(Key{Measure: WeighedErrors})
-	case Ruling:
-		l.add(Key{Measure: Weighed, Verdict: r.Verdict})
-		if erred || r.Unjudged != "" {
-			l.add(Key{Measure: WeighedErrors})
-		}
 	}
 }
 

@@ -14,13 +14,13 @@ type Measure uint8
 // The measures. Each comment names the fields of Key that are set. Apart from Resends and the cost of Jev, they leave
 // out calls that met an earlier hold.
 const (
-	// Calls has Mode, Verdict, and the tool as Name.
+	// Calls has Mode, Verdict, the tool as Name, and the Bearing as Bin.
 	Calls Measure = iota
 	// Resends has Mode and Verdict. Those allowed in enforce were released by an approval.
 	Resends
 	// Errors counts calls on which some layer could not decide. It has the tool as Name.
 	Errors
-	// Unjudged counts shadow calls that never reached Jev. It has Verdict, and the tool as Name.
+	// Unjudged counts shadow calls that never reached Jev. It has Verdict, Name and Bin as Calls does.
 	Unjudged
 	// Fired counts calls with a reason. It has the call's Verdict, the policy (or else the layer) as Name and the
 	// rule as Part.
@@ -45,10 +45,8 @@ const (
 	// JevRetries and JevTokens are sums.
 	JevRetries
 	JevTokens
-	// Weighed counts the calls that have some Bearing. It has the Verdict of those that are a Ruling.
-	Weighed
-	// WeighedErrors counts those among them that were Trouble, met an error or went unjudged.
-	WeighedErrors
+	// Setbacks counts the calls that were Trouble, and the rulings that met an error or went unjudged.
+	Setbacks
 )
 
 // Key names one count.

@@ -2,6 +2,7 @@ package tally
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -35,27 +36,21 @@ func TestWhatACallWeighs(t *testing.T) {
 	abandoned := record.Reason{Verdict: guard.Deny, Layer: record.LayerGuard, Rule: "abandoned", Error: true}
 	jevFailed := record.Reason{Verdict: guard.Review, Layer: record.LayerJudge, Rule: "jev-failed", Error: true}
 	stopped := record.Reason{Verdict: guard.Deny, Layer: record.LayerKillSwitch, Rule: "stop"}
-	failedHold := Counts{{Measure: Weighed, Verdict: guard.Review}: 1, {Measure: WeighedErrors}: 1}
 	for name, c := range map[string]struct {
-		call record.Record
-		want Counts
+		call    record.Record
+		bearing Bearing
+		setback bool
 	}{
-		"allowed":            {record.Record{}, Counts{{Measure: Weighed, Verdict: guard.Allow}: 1}},
-		"Jev failed":         {record.Record{Reasons: []record.Reason{jevFailed}}, failedHold},
-		"and went unjudged":  {record.Record{Reasons: []record.Reason{jevFailed}, Unjudged: "no quota"}, failedHold},
-		"cancelled at once":  {record.Record{Reasons: []record.Reason{abandoned, jevFailed}, Micros: 999_999}, Counts{}},
-		"gave up waiting":    {record.Record{Reasons: []record.Reason{abandoned, jevFailed}, Micros: 1_000_000}, Counts{{Measure: Weighed}: 1, {Measure: WeighedErrors}: 1}},
-		"slow, then stopped": {record.Record{Reasons: []record.Reason{abandoned, stopped}, Micros: 1_000_000}, Counts{}},
+		"allowed":            {record.Record{}, Ruling, false},
+		"Jev failed":         {record.Record{Reasons: []record.Reason{jevFailed}}, Ruling, true},
+		"went unjudged":      {record.Record{Unjudged: "no quota"}, Ruling, true},
+		"cancelled at once":  {record.Record{Reasons: []record.Reason{abandoned, jevFailed}, Micros: 999_999}, Nothing, false},
+		"gave up waiting":    {record.Record{Reasons: []record.Reason{abandoned, jevFailed}, Micros: 1_000_000}, Trouble, true},
+		"slow, then stopped": {record.Record{Reasons: []record.Reason{abandoned, stopped}, Micros: 1_000_000}, Nothing, false},
 	} {
-		c.call.Verdict = record.VerdictOf(c.call.Reasons)
-		got := Counts{}
-		for _, count := range Of(&c.call) {
-			if m := count.Key.Measure; m == Weighed || m == WeighedErrors {
-				got.Add(count.Key, count.N)
-			}
-		}
-		if diff := cmp.Diff(c.want, got); diff != "" {
-			t.Errorf("%s: %s", name, diff)
+		counts := Of(&c.call)
+		if call := counts[0].Key; call.Measure != Calls || call.Bearing() != c.bearing || slices.Contains(counts, Count{Key{Measure: Setbacks}, 1}) != c.setback {
+			t.Errorf("%s: got %+v", name, counts)
 		}
 	}
 }

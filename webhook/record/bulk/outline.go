@@ -20,13 +20,13 @@ type outline struct {
 	Verdict  guard.Verdict      `json:"verdict"`
 	Unjudged string             `json:"unjudged"`
 	Resend   bool               `json:"resend"`
+	Micros   int64              `json:"micros"`
 	Reasons  []struct {
-		Error bool `json:"error"`
+		Layer record.Layer `json:"layer"`
+		Rule  string       `json:"rule"`
+		Error bool         `json:"error"`
 	} `json:"reasons"`
 }
-
-// failure stands for all the reasons of an outline in which some layer could not decide.
-var failure = []record.Reason{{Error: true}}
 
 // DecodeOutline reads only enough of a record to put its call in a group, and to count it there.
 func DecodeOutline(text []byte) (*record.Record, error) {
@@ -34,11 +34,12 @@ func DecodeOutline(text []byte) (*record.Record, error) {
 	err := json.UnmarshalOf(text, &o)
 	r := &record.Record{
 		Time: o.Time, Caller: o.Caller, Tool: o.Tool, Args: o.Args, Labels: o.Labels,
-		Family: o.Family, Verdict: o.Verdict, Unjudged: o.Unjudged, Resend: o.Resend,
+		Family: o.Family, Verdict: o.Verdict, Unjudged: o.Unjudged, Resend: o.Resend, Micros: o.Micros,
 	}
 	for _, reason := range o.Reasons {
-		if reason.Error {
-			r.Reasons = failure
+		// A rule's own objection says no more than the verdict does.
+		if reason.Error || reason.Layer != record.LayerFloor && reason.Layer != record.LayerJudge {
+			r.Reasons = append(r.Reasons, record.Reason{Layer: reason.Layer, Rule: reason.Rule, Error: reason.Error})
 		}
 	}
 	return r, err
