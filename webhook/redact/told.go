@@ -9,6 +9,10 @@ func findTold(found []span, s string) []span {
 		if s[i] != ' ' {
 			continue
 		}
+		// Most words end like no name of a secret. The y is that of SQL's IDENTIFIED BY.
+		if !tails[tail(s[:i])] && s[i-1]|0x20 != 'y' {
+			continue
+		}
 		name := toldName(s[:i])
 		level, start := secrecyOf(name), blank.skip(s, i)
 		if level == public {
