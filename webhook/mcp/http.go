@@ -86,6 +86,9 @@ func (h *handler) read(r *http.Request, client peer, memory *budget.Share) (*exc
 	body, err := memory.ReadBody(r)
 	if err == nil {
 		err = decoding.Decode(body)
+	} else {
+		// A client that is cut off while it writes sees a broken connection, and not the reason.
+		_, _ = io.CopyN(io.Discard, r.Body, 2*MaxMessageBytes)
 	}
 	switch {
 	case errors.Is(err, &guard.Problem{Code: guard.CodeTooLarge}):
