@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"checkrein.dev/checkrein/api/guard"
@@ -22,12 +23,15 @@ func TestFieldReport4ARollingUpgradeFailsNoCallOfAPlainClient(t *testing.T) {
 	c.Jev.Set(faults.SoundJev())
 	c.Load(t, faults.Resources(20*time.Second))
 	team := c.NewNamespace(t)
-	agent := c.Agent(t, team, "agent").Plain(t).Client
+	agent := c.Agent(t, team, "agent", func(spec *corev1.PodSpec) {
+		// A Pod that asks for no processor gets next to none on a busy node, and then stalls for seconds in mid-request.
+		spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("500m")}
+	}).Plain(t).Client
 	c.Bind(t, "system:serviceaccount:"+team+":agent", team, "confirmer")
 
-	// Ten stories make thirteen calls.
+	// Ten stories make thirteen calls. The rate leaves room above 200 calls a second, since a stall is never made up for.
 	began := time.Now()
-	traffic := faults.Start(t, faults.Plan{Routes: []*guard.Client{agent, agent, agent}, Stories: faults.Mixed, Rate: 155, AtOnce: 96})
+	traffic := faults.Start(t, faults.Plan{Routes: []*guard.Client{agent, agent, agent}, Stories: faults.Mixed, Rate: 175, AtOnce: 96})
 	traffic.Next(t, 200)
 	c.Helm(t, "upgrade", "checkrein", cluster.Chart(t), "--reuse-values", "--set", "podAnnotations.upgraded=yes")
 	c.Replicas(t)
