@@ -95,6 +95,7 @@ func serve(ctx context.Context, flags *serveFlags) error {
 	lasting, finish := context.WithCancel(context.WithoutCancel(ctx))
 	defer finish()
 	go paceCollector(lasting)
+	spareProcessors()
 	interrupted := context.AfterFunc(ctx, finish)
 	h, err := open(lasting, r)
 	if interrupted(); err != nil {

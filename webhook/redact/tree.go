@@ -112,7 +112,7 @@ func (w *walker) object(object map[string]any, here place) (map[string]any, bool
 	var copied map[string]any
 	var secretKeys []string
 	for key, node := range object {
-		if len(w.trail) == 0 && (key == "caller" || key == "now") {
+		if len(w.trail) == 0 && (key == "caller" || key == "now" || node == "") {
 			continue // the guard wrote these itself
 		}
 		shown := w.key(key)

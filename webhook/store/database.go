@@ -20,7 +20,9 @@ type database struct {
 	writes *sql.DB
 	// readers is nil in memory, where the writer's connection is the only one.
 	readers *statements
-	closers []io.Closer
+	// committed, if set, is told of each commit.
+	committed func()
+	closers   []io.Closer
 }
 
 func (d *database) close() error {

@@ -13,7 +13,7 @@ import (
 	"syscall"
 
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // registers the driver
+	"modernc.org/sqlite"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 	sqliteCommon = "?_pragma=busy_timeout(5000)&_pragma=temp_store(memory)"
 	sqliteRead   = sqliteCommon + "&_pragma=query_only(1)"
 	sqliteWrite  = sqliteCommon + "&_pragma=journal_mode(wal)&_pragma=synchronous(full)" +
-		"&_pragma=cache_size(-8192)&_pragma=wal_autocheckpoint(1000)&_pragma=journal_size_limit(33554432)"
+		"&_pragma=cache_size(-8192)&_pragma=wal_autocheckpoint(4000)&_pragma=journal_size_limit(33554432)"
 )
 
 func openMemory(ctx context.Context) (*database, error) {
@@ -38,6 +38,8 @@ func openSQLite(ctx context.Context, path string) (*database, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A commit is as durable without the file's times, and quicker. Where the system cannot leave them out, they stay.
+	_, _ = sqlite.Fdatasync(true)
 	uri := (&url.URL{Scheme: "file", Path: path}).String()
 	db, err := openSQLiteWriter(ctx, uri+sqliteWrite)
 	if err != nil {
@@ -47,11 +49,16 @@ func openSQLite(ctx context.Context, path string) (*database, error) {
 	if err != nil {
 		return nil, errors.Join(err, db.close(), lock.Close())
 	}
+	checkpoints, err := startCheckpointer(path, uri+sqliteWrite)
+	if err != nil {
+		return nil, errors.Join(err, reads.Close(), db.close(), lock.Close())
+	}
+	db.committed = checkpoints.committed
 	reads.SetMaxOpenConns(sqliteReaders)
 	reads.SetMaxIdleConns(sqliteReaders)
 	db.readers = &statements{on: reads}
 	// The writer closes after the readers, since the last connection moves the log into the file.
-	db.closers = []io.Closer{reads, db.writes, lock}
+	db.closers = []io.Closer{reads, checkpoints, db.writes, checkpoints.file, lock}
 	return db, nil
 }
 

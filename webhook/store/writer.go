@@ -135,6 +135,9 @@ func (w *writer) transact(ctx context.Context, batch []*job) (again bool, err er
 		return false, err
 	}
 	w.changed(t.holds.changed)
+	if w.db.committed != nil {
+		w.db.committed()
+	}
 	return false, nil
 }
 
@@ -151,9 +154,11 @@ func survive(work func() error) (err error) {
 // begin starts a transaction, on a new connection if the old one broke while it was idle.
 func (w *writer) begin(ctx context.Context) error {
 	if w.link != nil {
-		_, err := w.link.ExecContext(ctx, w.db.begin)
-		if err == nil || !w.db.shared {
-			return err
+		if !w.db.shared {
+			return conn{ctx, w.statements}.exec(w.db.begin)
+		}
+		if _, err := w.link.ExecContext(ctx, w.db.begin); err == nil {
+			return nil
 		}
 		w.disconnect()
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -43,4 +44,12 @@ const leastPercent = 35
 func growthPercent(live uint64) int {
 	const floor, ceiling = 8 << 20, 260 << 20
 	return max(leastPercent, min(700, int(100*ceiling/max(live, floor))-100))
+}
+
+// spareProcessors lets Go run two goroutines more than there are cores, unless GOMAXPROCS is set. One that waits for the
+// disk keeps its processor for a while, and on two cores the store's writer and checkpointer would leave none for calls.
+func spareProcessors() {
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2)
+	}
 }
