@@ -42,7 +42,7 @@ const leastPercent = 35
 // growthPercent lets the heap grow to eight times what is live, since a collection costs in step with that, but not
 // past a ceiling unless the policies alone come near it.
 func growthPercent(live uint64) int {
-	const floor, ceiling = 8 << 20, 260 << 20
+	const floor, ceiling = 8 << 20, 190 << 20
 	return max(leastPercent, min(700, int(100*ceiling/max(live, floor))-100))
 }
 

@@ -22,6 +22,9 @@ func BenchmarkManyFamilies(b *testing.B) {
 	many.printMemory()
 	spread := small
 	spread.tools = 1000
+	first := spread.plan(many)
+	first.Duration = 10 * time.Second // a policy's first call compiles it
+	many.run(b, first)
 	compare(b, side{many, spread.plan(many)}, side{one, small.plan(one)}).print("The same, calls to each family in turn", rate, cpu)
 	many.printMemory()
 }

@@ -27,7 +27,7 @@ func newProgram(source string) (*program, error) {
 	keepOnlyLines(own)
 	p := &program{compiler: compiler, fields: fieldsOf(compiler.Modules), verdicts: verdicts}
 	if !needsCompiler(compiler) {
-		p.compiler = &ast.Compiler{RuleTree: compiler.RuleTree}
+		*compiler = ast.Compiler{RuleTree: compiler.RuleTree} // in place, since the rules' indexes point to it
 	}
 	for _, verdict := range verdicts {
 		ref := own.Package.Path.Append(ast.InternedTerm(string(verdict)))
