@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -71,6 +72,9 @@ func (f *mcpFlags) run(cmd *cobra.Command, command []string) error {
 		return errors.New("give either --listen and --upstream, or the server's command after --")
 	case !overHTTP && (f.http.Front || f.http.Hosts != nil || f.certFile != ""):
 		return errors.New("--front, --allow-host and --tls-cert-file need --listen and --upstream")
+	}
+	if !f.http.Front && os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1) // for one agent's calls, waking other threads takes longer than the work
 	}
 	var err error
 	if f.proxy.Guard, err = guard.FromEnv(); err != nil {
