@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -32,8 +33,11 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+var addresses atomic.Int32
+
+// freeAddress avoids 127.0.0.1, where an outgoing connection may take the port before the server does.
 func freeAddress() string {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := must(net.Listen("tcp", fmt.Sprintf("127.0.1.%d:0", 1+addresses.Add(1)%250)))
 	defer listener.Close()
 	return listener.Addr().String()
 }
