@@ -57,7 +57,7 @@ var Capabilities = sync.OnceValue(func() *ast.Capabilities {
 func capabilitiesOf(modules map[string]*ast.Module) *ast.Capabilities {
 	named := map[string]bool{}
 	for _, module := range modules {
-		ast.WalkVars(module, func(name ast.Var) bool { named[string(name)] = true; return false })
+		walkWritten(module, func(name ast.Var) { named[string(name)] = true })
 	}
 	capabilities := *Capabilities()
 	capabilities.Builtins = nil
@@ -123,14 +123,13 @@ func withLibrary(own *ast.Module) (map[string]*ast.Module, error) {
 	}
 	modules := map[string]*ast.Module{ownFile: own}
 	for pending := []*ast.Module{own}; len(pending) > 0; pending = pending[1:] {
-		ast.WalkRefs(pending[0], func(ref ast.Ref) bool {
+		walkWritten(pending[0], func(ref ast.Ref) {
 			for name, module := range all {
 				if modules[name] == nil && related(ref.GroundPrefix(), module.Package.Path) {
 					modules[name] = module
 					pending = append(pending, module)
 				}
 			}
-			return false
 		})
 	}
 	for _, module := range modules {
@@ -139,6 +138,20 @@ func withLibrary(own *ast.Module) (map[string]*ast.Module, error) {
 		}
 	}
 	return modules, nil
+}
+
+// walkWritten visits every T of a parsed module. OPA's own walk leaves out the keys in a rule's name, as in by[lower(x)].n.
+func walkWritten[T ast.Value](module *ast.Module, visit func(T)) {
+	visitor := ast.NewGenericVisitor(func(node any) bool {
+		if found, ok := node.(T); ok {
+			visit(found)
+		}
+		return false
+	})
+	visitor.Walk(module)
+	for _, rule := range module.Rules {
+		visitor.Walk(rule.Head.Ref())
+	}
 }
 
 func related(a, b ast.Ref) bool { return a.HasPrefix(b) || b.HasPrefix(a) }

@@ -60,12 +60,14 @@ func (p *program) run(input Input, now time.Time, computed topdown.VirtualCache)
 			err = fmt.Errorf("the evaluator failed: %v", cause)
 		}
 	}()
+	// This comes before the clock starts, or a caller could pad an argument until no rule had time to deny.
+	document := input.with(p.fields)
 	cancel := topdown.NewCancel()
 	defer time.AfterFunc(Deadline, cancel.Cancel).Stop()
 
 	var failures []topdown.Error
 	err = topdown.NewQuery(p.query).
-		WithCompiler(p.compiler).WithStore(noData).WithInput(input.with(p.fields)).WithTime(now).
+		WithCompiler(p.compiler).WithStore(noData).WithInput(document).WithTime(now).
 		WithMetrics(metrics.NoOp()).WithVirtualCache(computed).WithCancel(cancel).WithBuiltinErrorList(&failures).
 		Iter(context.Background(), func(topdown.QueryResult) error { return nil })
 	if err == nil && len(failures) > 0 {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -143,6 +144,37 @@ func TestAFieldIsThereHoweverItIsReached(t *testing.T) {
 		document, _ := call.ReadObject([]byte(`{"tool": "t", "args": {"field": "tool", "same": {"t": "t"}, "edges": [1e400, -1.5e-400]}}`))
 		if got, err := compile(t, rules).Eval(NewInput(document), time.Now()); err != nil || len(got) != 1 || got[0].Message != "t" {
 			t.Errorf("%s: got %v, %v", rules, got, err)
+		}
+	}
+}
+
+// slowValue stands for a long list of numbers such as 1e309, which take OPA seconds to convert.
+type slowValue struct{}
+
+func (slowValue) MarshalJSON() ([]byte, error) {
+	time.Sleep(2 * Deadline)
+	return []byte("0"), nil
+}
+
+func TestAnArgumentThatNoRuleReadsCannotUseUpTheDeadline(t *testing.T) {
+	module := compile(t, `deny contains "no" if input.args.force`)
+	synctest.Test(t, func(t *testing.T) {
+		got, err := module.Eval(NewInput(call.Object{"args": call.Object{"force": true, "padding": slowValue{}}}), time.Now())
+		if !slices.Equal(got, []Finding{{guard.Deny, "", "no"}}) || err != nil {
+			t.Errorf("got %v, %v", got, err)
+		}
+	})
+}
+
+func TestARulesHeadMayCallBuiltinsAndTheLibrary(t *testing.T) {
+	for _, head := range []string{
+		`by[lower(input.tool)] contains 1`,
+		`by[count(input.tool) + 1].n := 1`,
+		`by[data.checkrein.money.amounts(input.tool)].n := 1`,
+	} {
+		got, err := compile(t, head+"\ndeny contains 1 if by[_]").Eval(NewInput(call.Object{"tool": "T"}), time.Now())
+		if len(got) != 1 || err != nil {
+			t.Errorf("%s: got %v, %v", head, got, err)
 		}
 	}
 }
