@@ -1,12 +1,7 @@
 package engine
 
 import (
-	"cmp"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
-	"hash"
 	"slices"
 	"strconv"
 	"time"
@@ -18,7 +13,6 @@ import (
 	"checkrein.dev/checkrein/webhook/policy"
 	"checkrein.dev/checkrein/webhook/record"
 	"checkrein.dev/checkrein/webhook/redact"
-	"checkrein.dev/checkrein/webhook/visible"
 )
 
 // assessment is one call on its way through the engine.
@@ -53,8 +47,9 @@ type assessment struct {
 	// objections are the reasons that belong to no policy.
 	objections []record.Reason
 	parts      []part
-	counters   int
-	requests   []record.JevRequest
+	// counters is how many totals the parts use between them.
+	counters int
+	requests []record.JevRequest
 	// answers has, by key, what Jev said in this call and earlier ones. held has a standing hold's signals.
 	answers map[string]record.Answer
 	held    []record.Signal
@@ -113,32 +108,11 @@ func redactDocument(snapshot *policy.Snapshot, document call.Object) redact.Resu
 	return redact.Tree(document, declared)
 }
 
-// hasher is a keyed hash with a buffer, both costly enough to reuse.
-type hasher struct {
-	mac    hash.Hash
-	buffer []byte
-}
-
-// keyed digests a list of decoded values.
-func (e *Engine) keyed(values ...any) string {
-	h, _ := e.hashers.Get().(*hasher)
-	if h == nil {
-		h = &hasher{mac: hmac.New(sha256.New, e.options.DigestKey)}
-	}
-	defer e.hashers.Put(h)
-	h.buffer = guard.AppendCanonical(h.buffer[:0], values)
-	h.mac.Reset()
-	h.mac.Write(h.buffer)
-	h.buffer = h.mac.Sum(h.buffer[:0])
-	return hex.EncodeToString(h.buffer[:16])
-}
-
-func (e *Engine) digestCall(caller record.Caller, tool string, args call.Object) string {
-	return e.keyed("call", caller.Workload(), tool, args)
-}
-
 // inForce returns the parts whose verdicts count.
 func (a *assessment) inForce() []*part { return a.partsWhere(false) }
+
+// onTrial returns the parts of shadow policies.
+func (a *assessment) onTrial() []*part { return a.partsWhere(true) }
 
 func (a *assessment) partsWhere(shadow bool) []*part {
 	var parts []*part
@@ -148,64 +122,4 @@ func (a *assessment) partsWhere(shadow bool) []*part {
 		}
 	}
 	return parts
-}
-
-// reasons returns the objections so far, apart from those that the store's state decides.
-func (a *assessment) reasons() []record.Reason {
-	reasons := slices.Clone(a.objections)
-	for i := range a.parts {
-		if !a.parts[i].shadow() {
-			reasons = append(reasons, a.parts[i].reasons...)
-		}
-	}
-	return reasons
-}
-
-func (a *assessment) denied() bool { return record.VerdictOf(a.reasons()) == guard.Deny }
-
-// failure is the reason for a layer that could not decide. Where families tie, the strictest onError counts.
-func (a *assessment) failure(layer record.Layer, rule, message string) record.Reason {
-	verdict := guard.Confirm
-	for _, binding := range a.route.Bindings {
-		verdict = guard.Strictest(verdict, binding.Family.OnError)
-	}
-	return record.Reason{Verdict: verdict, Layer: layer, Rule: rule, Message: message, Error: true}
-}
-
-// object adds a reason to a part, or to the call itself if the part is nil.
-func (a *assessment) object(p *part, reason record.Reason) {
-	const longestRule, longestMessage = 128, 2048
-	reason.Rule = visible.Clip(a.clean.Text(reason.Rule), longestRule)
-	reason.Message = visible.Clip(a.clean.Text(reason.Message), longestMessage)
-	if p == nil {
-		a.objections = append(a.objections, reason)
-		return
-	}
-	reason.Policy = p.policy.Name
-	p.reasons = append(p.reasons, reason)
-}
-
-func guardReason(rule, message string) record.Reason {
-	return record.Reason{Verdict: guard.Deny, Layer: record.LayerGuard, Rule: rule, Message: message, Error: true}
-}
-
-// ordered puts the strictest reasons first, and drops repeats.
-func ordered(reasons []record.Reason) []record.Reason {
-	var kept []record.Reason
-	for _, reason := range reasons {
-		if !covers(kept, reason) {
-			kept = append(kept, reason)
-		}
-	}
-	slices.SortStableFunc(kept, func(a, b record.Reason) int { return cmp.Compare(b.Verdict.Rank(), a.Verdict.Rank()) })
-	return kept
-}
-
-// covers reports whether a reason is among those seen. Jev's failures count as one reason, whatever their cause.
-func covers(seen []record.Reason, reason record.Reason) bool {
-	return slices.ContainsFunc(seen, func(s record.Reason) bool {
-		return s.Verdict == reason.Verdict && s.Layer == reason.Layer && s.Policy == reason.Policy && s.Rule == reason.Rule &&
-			(s.Message == reason.Message || s.Rule == ruleJevFailed && s.Error) &&
-			(s.Layer != record.LayerKillSwitch || s.Detail == reason.Detail)
-	})
 }

@@ -62,16 +62,16 @@ func (a *assessment) commit(ctx context.Context) settlement {
 	observer := a.engine.options.Observer
 	// The store may settle after ctx ends, so only a commit that succeeded hands its result over.
 	settled := new(settlement)
-	err := a.engine.options.Store.Commit(ctx, a.claim(), func(standing record.Standing, full bool) record.Entry {
-		*settled = a.settle(standing, full)
+	err := a.engine.options.Store.Commit(ctx, a.claim(), func(standing record.Standing, holdsFull bool) record.Entry {
+		*settled = a.settle(standing, holdsFull)
 		return settled.entry
 	})
 	if err != nil && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		// Only a shadow caller's wait ends. Its record was still in the queue, and goes back in without the caller.
 		reasons := a.reasons()
-		sofar := a.record(record.VerdictOf(reasons), reasons)
+		soFar := a.record(record.VerdictOf(reasons), reasons)
 		if a.later(context.WithoutCancel(ctx), func(ctx context.Context) { a.answered = true; a.commit(ctx) }) {
-			return settlement{entry: record.Entry{Record: sofar}, lost: true}
+			return settlement{entry: record.Entry{Record: soFar}, lost: true}
 		}
 	}
 	if err != nil {

@@ -27,15 +27,6 @@ type Store interface {
 	SetOutcome(ctx context.Context, id string, outcome record.Outcome) (record.Outcome, error)
 }
 
-// Observer hears what the engine did. Its methods must not block.
-type Observer interface {
-	Decided(*record.Record)
-	Held(*record.Hold)
-	// Lost is called for a decision that could not be recorded.
-	Lost(guard.Mode)
-	Reported(*record.Record)
-}
-
 // Signer makes receipts.
 type Signer interface {
 	Sign(ctx context.Context, decisionID string, at time.Time, caller record.Caller, tool, argsDigest string) (string, error)
@@ -104,6 +95,9 @@ func (e *Engine) KillSwitches() []*v1alpha1.KillSwitch {
 	return nil
 }
 
+// notReady is what callers are told until the engine is Ready.
+const notReady = "the guard has not loaded its policies yet; try again shortly"
+
 // Ready reports whether the engine has both a snapshot and its kill switches.
 func (e *Engine) Ready() bool { return e.snapshot.Load() != nil && e.switches.Load() != nil }
 
@@ -111,31 +105,4 @@ func (e *Engine) Ready() bool { return e.snapshot.Load() != nil && e.switches.Lo
 func (e *Engine) Stale() bool {
 	current := e.switches.Load()
 	return current != nil && !current.freshUntil.IsZero() && e.options.Now().After(current.freshUntil)
-}
-
-// Observers tells several observers in turn.
-type Observers []Observer
-
-func (all Observers) Decided(r *record.Record) {
-	for _, observer := range all {
-		observer.Decided(r)
-	}
-}
-
-func (all Observers) Held(hold *record.Hold) {
-	for _, observer := range all {
-		observer.Held(hold)
-	}
-}
-
-func (all Observers) Lost(mode guard.Mode) {
-	for _, observer := range all {
-		observer.Lost(mode)
-	}
-}
-
-func (all Observers) Reported(r *record.Record) {
-	for _, observer := range all {
-		observer.Reported(r)
-	}
 }

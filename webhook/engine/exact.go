@@ -17,7 +17,7 @@ import (
 func (a *assessment) checkGuard() {
 	if a.snapshot == nil || a.engine.switches.Load() == nil {
 		a.mode = guard.Enforce
-		a.object(nil, guardReason("not-ready", "the guard has not loaded its policies yet; try again shortly"))
+		a.object(nil, guardReason("not-ready", notReady))
 		return
 	}
 	if stops := a.stops(); len(stops) > 0 {

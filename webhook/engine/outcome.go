@@ -14,7 +14,7 @@ import (
 func (e *Engine) Report(ctx context.Context, r *record.Record, by string, executor bool, reported guard.Outcome) (guard.OutcomeResult, error) {
 	snapshot := e.snapshot.Load()
 	if snapshot == nil {
-		return guard.OutcomeResult{}, guard.Problemf(guard.CodeUnavailable, "the guard has not loaded its policies yet; try again shortly")
+		return guard.OutcomeResult{}, guard.Problemf(guard.CodeUnavailable, notReady)
 	}
 	args, err := call.ReadObject(reported.Args)
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 func (e *Engine) Observe(ctx context.Context, caller record.Caller, session string, event guard.Context) error {
 	snapshot := e.snapshot.Load()
 	if snapshot == nil {
-		return guard.Problemf(guard.CodeUnavailable, "the guard has not loaded its policies yet; try again shortly")
+		return guard.Problemf(guard.CodeUnavailable, notReady)
 	}
 	if len(session) > call.MaxNameBytes {
 		return guard.Problemf(guard.CodeInvalid, "session is longer than %d bytes", call.MaxNameBytes)

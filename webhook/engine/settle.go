@@ -50,7 +50,8 @@ func (a *assessment) claim() record.Claim {
 }
 
 // settle runs inside the store's transaction. It changes nothing in a, since it may run more than once.
-func (a *assessment) settle(standing record.Standing, full bool) settlement {
+// holdsFull means that the caller's namespace has no room for another hold.
+func (a *assessment) settle(standing record.Standing, holdsFull bool) settlement {
 	reasons := a.reasons()
 	for i := range a.parts {
 		if p := &a.parts[i]; !p.shadow() {
@@ -67,7 +68,7 @@ func (a *assessment) settle(standing record.Standing, full bool) settlement {
 		}
 		return settlement{earlier: earlier}
 	}
-	s := a.meetHold(standing.Hold, ordered(append(stops, reasons...)), full)
+	s := a.meetHold(standing.Hold, ordered(append(stops, reasons...)), holdsFull)
 	s.totals = standing.Totals
 	r := s.entry.Record
 	a.addResults(r, standing.Totals)
@@ -83,7 +84,7 @@ func (a *assessment) settle(standing record.Standing, full bool) settlement {
 }
 
 // meetHold decides between the reasons that a call has now and what people said of it before.
-func (a *assessment) meetHold(hold *record.Hold, reasons []record.Reason, full bool) settlement {
+func (a *assessment) meetHold(hold *record.Hold, reasons []record.Reason, holdsFull bool) settlement {
 	verdict := record.VerdictOf(reasons)
 	seen := hold != nil && !slices.ContainsFunc(reasons, func(r record.Reason) bool { return !covers(hold.Reasons, r) })
 	var s settlement
@@ -99,7 +100,7 @@ func (a *assessment) meetHold(hold *record.Hold, reasons []record.Reason, full b
 		needs := hold.Needs()
 		s.hold, verdict, reasons = hold, needs[len(needs)-1], hold.Reasons
 	case hold == nil && (verdict == guard.Allow || verdict == guard.Confirm && a.call.ConfirmsLocally):
-	case full:
+	case holdsFull:
 		tooMany := guardReason("too-many-holds", "too many calls in this namespace are waiting for approval; try again once some are answered")
 		verdict, reasons = guard.Deny, append([]record.Reason{tooMany}, reasons...)
 	default:

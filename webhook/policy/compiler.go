@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"reflect"
 	"runtime"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -82,4 +83,14 @@ func (s *Snapshot) next(options Options, resources Resources) *Snapshot {
 	}
 	_ = work.Wait() // faults are kept with their resources
 	return link(s, options, resources, families, policies)
+}
+
+// WithFamilies returns the snapshot that would follow if these families were applied.
+func (s *Snapshot) WithFamilies(objects ...*v1alpha1.ToolFamily) *Snapshot {
+	resources := s.resources
+	resources.Families = slices.DeleteFunc(slices.Clone(resources.Families), func(old *v1alpha1.ToolFamily) bool {
+		return slices.ContainsFunc(objects, func(object *v1alpha1.ToolFamily) bool { return object.Name == old.Name })
+	})
+	resources.Families = append(resources.Families, objects...)
+	return s.next(s.options, resources)
 }

@@ -86,6 +86,7 @@ func (p *Policy) checkReads() *Fault {
 	return nil
 }
 
+// among words the names that could stand where an unknown one does.
 func among(names []string) string {
 	const most = 12
 	if len(names) == 0 {

@@ -38,12 +38,8 @@ func (s *Snapshot) VetFamily(object *v1alpha1.ToolFamily) (warnings []string, er
 	}
 }
 
-// WithFamilies returns the snapshot that would follow if these families were applied.
-func (s *Snapshot) WithFamilies(objects ...*v1alpha1.ToolFamily) *Snapshot {
-	resources := s.resources
-	resources.Families = slices.DeleteFunc(slices.Clone(resources.Families), func(old *v1alpha1.ToolFamily) bool {
-		return slices.ContainsFunc(objects, func(object *v1alpha1.ToolFamily) bool { return object.Name == old.Name })
-	})
-	resources.Families = append(resources.Families, objects...)
-	return s.next(s.options, resources)
+// SoundAlone reports whether a policy has no fault of its own. If VetPolicy refuses such a one, the cause is in how it
+// fits its families, and a change to them may mend it.
+func (s *Snapshot) SoundAlone(object *v1alpha1.GuardPolicy) bool {
+	return compilePolicy(s.options, newPolicy(s.options, object)).ownFault == nil
 }

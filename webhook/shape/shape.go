@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
-
 	"checkrein.dev/checkrein/webhook/call"
 )
 
@@ -44,46 +42,6 @@ func (s Shape) Under(path call.Path) Shape {
 func isIndex(step string) bool {
 	_, err := strconv.Atoi(step)
 	return err == nil || step == call.Wildcard
-}
-
-// nodeOf gathers the names of a schema through its references, branches and conditions.
-func nodeOf(schema *jsonschema.Schema, known map[*jsonschema.Schema]*node) *node {
-	if known[schema] != nil {
-		return known[schema]
-	}
-	n := &node{fields: map[string]Shape{}}
-	known[schema] = n
-	nodes := func(schemas []*jsonschema.Schema) (shape Shape) {
-		for _, schema := range schemas {
-			if schema != nil {
-				shape = append(shape, nodeOf(schema, known))
-			}
-		}
-		return shape
-	}
-	var required, types []string
-	for parts, i := []*jsonschema.Schema{schema}, 0; i < len(parts); i++ {
-		part := parts[i]
-		for name, property := range part.Properties {
-			n.fields[name] = append(n.fields[name], nodeOf(property, known))
-		}
-		n.items, n.values = append(n.items, nodes(itemsOf(part))...), append(n.values, nodes(valuesOf(part))...)
-		if required = append(required, part.Required...); part.Types != nil {
-			types = append(types, part.Types.ToStrings()...)
-		}
-		for _, branch := range branchesOf(part) {
-			if branch != nil && !slices.Contains(parts, branch) {
-				parts = append(parts, branch)
-			}
-		}
-	}
-	for _, name := range required {
-		if n.fields[name] == nil {
-			n.fields[name] = Opaque()
-		}
-	}
-	n.closed = (len(types) > 0 || len(n.items) > 0) && !slices.Contains(types, "object")
-	return n
 }
 
 // Joined returns the same shape as one declaration, which is smaller and quicker to search than many of one name each.
@@ -186,6 +144,7 @@ func (s Shape) values() (values Shape) {
 	return values
 }
 
+// folded returns the declared name that equals key apart from letter case, or "".
 func (s Shape) folded(key string) string {
 	for _, n := range s {
 		for name := range n.fields {

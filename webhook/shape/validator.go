@@ -3,8 +3,6 @@ package shape
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
@@ -82,39 +80,4 @@ func countValues(value any) int {
 		}
 	}
 	return count
-}
-
-// partsOf lists every schema within one. Like the lists below, it may hold nils.
-func partsOf(s *jsonschema.Schema) []*jsonschema.Schema {
-	parts := slices.Concat(branchesOf(s), itemsOf(s), valuesOf(s), slices.Collect(maps.Values(s.Properties)),
-		[]*jsonschema.Schema{s.Not, s.PropertyNames, s.UnevaluatedItems, s.UnevaluatedProperties, s.RecursiveRef})
-	if s.DynamicRef != nil {
-		parts = append(parts, s.DynamicRef.Ref)
-	}
-	return parts
-}
-
-// branchesOf lists the schemas that describe the same value as s.
-func branchesOf(s *jsonschema.Schema) []*jsonschema.Schema {
-	branches := slices.Concat([]*jsonschema.Schema{s.Ref, s.If, s.Then, s.Else},
-		s.AllOf, s.AnyOf, s.OneOf, slices.Collect(maps.Values(s.DependentSchemas)))
-	for _, dependency := range s.Dependencies {
-		branch, _ := dependency.(*jsonschema.Schema)
-		branches = append(branches, branch)
-	}
-	return branches
-}
-
-// itemsOf lists the schemas of a list's items.
-func itemsOf(s *jsonschema.Schema) []*jsonschema.Schema {
-	item, _ := s.Items.(*jsonschema.Schema)
-	tuple, _ := s.Items.([]*jsonschema.Schema)
-	rest, _ := s.AdditionalItems.(*jsonschema.Schema)
-	return slices.Concat([]*jsonschema.Schema{item, rest, s.Items2020, s.Contains}, tuple, s.PrefixItems)
-}
-
-// valuesOf lists the schemas of an object's values under keys that are free.
-func valuesOf(s *jsonschema.Schema) []*jsonschema.Schema {
-	additional, _ := s.AdditionalProperties.(*jsonschema.Schema)
-	return append(slices.Collect(maps.Values(s.PatternProperties)), additional)
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 )
 
+// The commands here are Bash's own, and change the state of the shell that runs them.
+
 func (a *analyzer) changeDirectory(folder value) {
 	target := value{text: a.path(folder)}
 	a.set("OLDPWD", a.get("PWD")...)

@@ -142,35 +142,3 @@ func (a *analyzer) derived(c *call) value {
 	}
 	return value{unknown, traits{downloaded: downloaded, found: a.stdin.found}}
 }
-
-// unfamiliar follows a program that has no entry. It may read or write any file that it is given, and it may be a
-// wrapper, so the rest of its words are judged as a command from where they plainly look like one.
-func unfamiliar(a *analyzer, c *call) value {
-	for i := range c.args {
-		if a.looksLikeCommand(c.args[i:]) {
-			a.mentions(&a.Reads, c.args[:i])
-			return a.run(c.args[i:], nil)
-		}
-	}
-	first := len(a.Reads)
-	a.mentions(&a.Reads, c.args)
-	a.Writes = append(a.Writes, a.Reads[first:]...)
-	return a.derived(c)
-}
-
-func (a *analyzer) looksLikeCommand(words []value) bool {
-	name := programName(words[0].text)
-	if len(words) == 1 {
-		return isShell(name) && a.stdin.text != unknown || isShell(name) && a.stdin.downloaded
-	}
-	next := words[1].text
-	switch {
-	case isShell(name):
-		return len(next) > 1 && next[0] == '-' && next[1] != '-' && strings.ContainsAny(next, "cs")
-	case name == "rm" || name == "dd":
-		return strings.HasPrefix(next, "-") || strings.HasPrefix(next, "/") || strings.Contains(next, "f=")
-	case name == "git":
-		return strings.HasPrefix(next, "-") || gitOptions[next] != nil
-	}
-	return name == "rimraf" || strings.HasPrefix(name, "mkfs.") && strings.HasPrefix(words[len(words)-1].text, "/dev/")
-}

@@ -45,6 +45,9 @@ func (a *analyzer) removes(words ...value) {
 	}
 }
 
+// hasInput reports whether the script supplies the standard input of the command at hand.
+func (a *analyzer) hasInput() bool { return a.stdin.text != unknown || a.stdin.downloaded }
+
 // isStream reports whether a path names an open file of the process.
 func isStream(name string) bool {
 	return strings.HasPrefix(name, "/dev/std") || strings.HasPrefix(name, "/dev/fd/") ||
@@ -80,28 +83,4 @@ func (a *analyzer) store(name string, content value, appends bool) {
 	if name != "/dev/null" {
 		a.files[name] = content
 	}
-}
-
-// mentions notes the words of an unfamiliar program, any of which may name a file: plainly, or as in --file=NAME,
-// @NAME, NAME:/mount and REVISION:NAME.
-func (a *analyzer) mentions(list *[]string, words []value) {
-	excluded := false
-	for _, word := range words {
-		option, _, assigns := strings.Cut(word.text, "=")
-		isOption := strings.HasPrefix(option, "-")
-		excludes := isOption && (strings.Contains(option, "exclude") || strings.HasSuffix(option, "ignore"))
-		if !excluded && !excludes && !isURL(word.text) && !strings.Contains(word.text, "\n") {
-			for part := range strings.FieldsFuncSeq(word.text, func(r rune) bool { return r == '=' || r == '@' || r == ':' }) {
-				if part[0] != '-' {
-					a.spend(stepWork)
-					a.note(list, []value{word.with(part)})
-				}
-			}
-		}
-		excluded = excludes && !assigns
-	}
-}
-
-func isURL(text string) bool {
-	return strings.Contains(text, "://") && !strings.HasPrefix(text, "file:")
 }

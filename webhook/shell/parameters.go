@@ -31,7 +31,7 @@ func (a *analyzer) parameter(p *syntax.ParamExp) []value {
 	if n, err := strconv.Atoi(index); err == nil && n >= 0 && !edited {
 		return element(values, n)
 	}
-	if text, ok := a.edit(p, values); ok {
+	if text, ok := a.editedValue(p, values); ok {
 		return []value{values[0].with(text)}
 	}
 	a.within(p)
@@ -58,8 +58,8 @@ func element(values []value, n int) []value {
 	return []value{{}}
 }
 
-// edit works out an expansion that changes a short, known value in a way that is written out in full.
-func (a *analyzer) edit(p *syntax.ParamExp, values []value) (text string, ok bool) {
+// editedValue works out an expansion that changes a short, known value in a way that is written out in full.
+func (a *analyzer) editedValue(p *syntax.ParamExp, values []value) (text string, ok bool) {
 	if len(values) != 1 || !values[0].known() || values[0].glob || len(values[0].text) > maxEdited ||
 		p.End().Offset()-p.Pos().Offset() > maxEdited || p.Excl || p.Index != nil || hasSideEffects(p) {
 		return "", false

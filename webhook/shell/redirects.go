@@ -17,7 +17,7 @@ func (a *analyzer) redirected(statement *syntax.Stmt) value {
 		}
 		switch redirect.Op {
 		case syntax.RdrIn, syntax.RdrInOut, syntax.DplIn, syntax.Hdoc, syntax.DashHdoc, syntax.WordHdoc:
-			if content := a.source(redirect); descriptor == "" || descriptor == "0" {
+			if content := a.redirectedInput(redirect); descriptor == "" || descriptor == "0" {
 				input = content
 			} else {
 				a.files["/dev/fd/"+descriptor] = content
@@ -43,8 +43,8 @@ func (a *analyzer) redirected(statement *syntax.Stmt) value {
 	return output
 }
 
-// source returns what an input redirection supplies.
-func (a *analyzer) source(redirect *syntax.Redirect) value {
+// redirectedInput returns what an input redirection supplies.
+func (a *analyzer) redirectedInput(redirect *syntax.Redirect) value {
 	if redirect.Op == syntax.Hdoc || redirect.Op == syntax.DashHdoc {
 		return a.hereDocument(redirect)
 	}

@@ -61,7 +61,7 @@ func wrapText(a *analyzer, c *call) value {
 func remoteShell(a *analyzer, c *call) value {
 	output := a.subshell(func() value {
 		a.changeDirectory(value{text: home})
-		if len(c.wrapped()) == 0 && (a.stdin.text != unknown || a.stdin.downloaded) {
+		if len(c.wrapped()) == 0 && a.hasInput() {
 			return a.spawnOnInput(c.name, nil, nil)
 		}
 		return wrapText(a, c)
