@@ -105,13 +105,16 @@ func download(a *analyzer, c *call) value {
 	for _, given := range c.values {
 		if given.option.kind == writtenFile {
 			a.store(a.path(given.value), content, false)
-		} else if _, file, ok := strings.Cut(given.value.text, "@"); ok {
-			a.reads(given.value.with(file))
+		} else {
+			a.readsUpload(given.value)
 		}
 	}
 	folder, _ := c.value("--directory-prefix")
 	for _, operand := range c.operands {
 		a.spend(len(folder.text))
+		if !isURL(operand.text) {
+			a.readsUpload(operand)
+		}
 		address, _, _ := strings.Cut(operand.text, "?")
 		if file, ok := strings.CutPrefix(address, "file://"); ok {
 			a.reads(operand.with(file))
@@ -122,4 +125,14 @@ func download(a *analyzer, c *call) value {
 		}
 	}
 	return content
+}
+
+// readsUpload notes the file that a word sends, as in @FILE, field=@FILE;type=text/plain and field=<FILE.
+func (a *analyzer) readsUpload(word value) {
+	for _, mark := range []string{"@", "=<"} {
+		if _, file, ok := strings.Cut(word.text, mark); ok {
+			file, _, _ = strings.Cut(file, ";")
+			a.reads(word.with(file))
+		}
+	}
 }

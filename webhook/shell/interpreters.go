@@ -1,6 +1,9 @@
 package shell
 
-import "regexp"
+import (
+	"regexp"
+	"strings"
+)
 
 // interpret follows Python, Perl and their like as far as where their program comes from, and its plainest calls.
 func interpret(a *analyzer, c *call) value {
@@ -12,7 +15,7 @@ func interpret(a *analyzer, c *call) value {
 			return value{}
 		}
 		return unfamiliar(a, c)
-	case len(c.operands) == 0:
+	case len(c.operands) == 0 || c.namesNoScript():
 		text = a.stdin
 	default:
 		file := c.operands[0]
@@ -27,6 +30,12 @@ func interpret(a *analyzer, c *call) value {
 	a.mentions(&a.Reads, c.operands)
 	a.mentions(&a.Writes, c.operands)
 	return a.derived(c)
+}
+
+// namesNoScript reports whether the operands follow PHP's --, which gives them all to the program on standard input.
+func (c *call) namesNoScript() bool {
+	before := len(c.args) - len(c.operands) - 1
+	return strings.HasPrefix(c.name, "php") && before >= 0 && c.args[before].text == "--"
 }
 
 // foreignShell follows a shell whose language is not Bash's.

@@ -10,6 +10,8 @@ type program struct {
 	leading int
 	// startsShell is set for a wrapper that starts a shell when it is given no command.
 	startsShell bool
+	// interprets is set for Python, Perl and their like.
+	interprets bool
 	// follow notes what a call does, and returns its output.
 	follow func(*analyzer, *call) value
 }
@@ -89,11 +91,11 @@ func defineShells() {
 	define("at batch", schedule, anywhere, "f<")
 	define("crontab", crontab, anywhere, "u=")
 	define("pwsh powershell cmd", foreignShell, 0, "")
-	define("python pypy", interpret, 0, "c|eval= m|module= W= X=")
-	define("perl ruby", interpret, 0, "e|E|eval= I= r= M? m? i?")
-	define("node nodejs", interpret, 0, "e|p|eval|print= r|require= env-file<")
-	define("php", interpret, 0, "r|eval= d=")
-	define("lua", interpret, 0, "e|eval= l=")
+	define("python pypy", interpret, 0, "c|eval= m|module= W= X=").interprets = true
+	define("perl ruby", interpret, 0, "e|E|eval= I= r= M? m? i?").interprets = true
+	define("node nodejs", interpret, 0, "e|p|eval|print= r|require= env-file< input-type=").interprets = true
+	define("php", interpret, 0, "r|eval= d=").interprets = true
+	define("lua", interpret, 0, "e|eval= l=").interprets = true
 }
 
 func defineBuiltins() {
@@ -136,6 +138,7 @@ func defineFileTools() {
 		return a.derived(c)
 	}
 	define("nl tac rev less more bat wc diff cmp comm strings od hexdump md5sum sha1sum sha256sum shasum", read, anywhere, "")
+	define("shellcheck", read, anywhere, "s|shell= e|exclude= f|format= S|severity=")
 	define("head tail", read, anywhere, "n|lines= c|bytes=")
 	define("cut", read, anywhere, "d|delimiter= f|fields= c|characters=")
 	define("sort", read, anywhere, "o|output> k|key= t|field-separator=")

@@ -1,6 +1,9 @@
 package shell
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // unfamiliar follows a program that has no entry. It may read or write any file that it is given, and it may be a
 // wrapper, so the rest of its words are judged as a command from where they plainly look like one.
@@ -14,7 +17,29 @@ func unfamiliar(a *analyzer, c *call) value {
 	first := len(a.Reads)
 	a.mentions(&a.Reads, c.args)
 	a.Writes = append(a.Writes, a.Reads[first:]...)
+	if i := slices.IndexFunc(c.args, func(v value) bool { return v.text == "run" || v.text == "exec" }); i >= 0 {
+		a.afterRun(c.args[i+1:])
+	}
 	return a.derived(c)
+}
+
+// afterRun follows the words after uv run, docker exec and their like. The names of interpreters and of find are too
+// common as plain words to count as a command anywhere else.
+func (a *analyzer) afterRun(words []value) {
+	if len(words) > 0 && words[0].text == "-" { // the program is standard input
+		a.RunsDownload = a.RunsDownload || a.stdin.downloaded
+	}
+	afterOption := false
+	for i, word := range words {
+		name := programName(word.text)
+		// After an option the name is its value, as in --container php, unless it goes on as in --quiet python -c.
+		isValue := afterOption && (i == len(words)-1 || words[i+1].text != "-c")
+		if !isValue && (name == "find" || findProgram(name).interprets) {
+			a.run(words[i:], nil)
+			return
+		}
+		afterOption = strings.HasPrefix(word.text, "-") && word.text != "--"
+	}
 }
 
 func (a *analyzer) looksLikeCommand(words []value) bool {
