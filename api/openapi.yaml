@@ -6,7 +6,8 @@ info:
     Ask before running a tool call, and run it only on the verdict `allow`. An error is never permission.
 
     A body is one JSON object of at most 4 MiB, nested at most 64 deep, with no repeated key, and with numbers of at most
-    100 digits and exponents within 400. A field that is null counts as absent. Lengths count bytes of UTF-8.
+    100 digits and exponents within 400, and at most 1,000 of them an exponent beyond 200. A field that is null counts as
+    absent. Lengths count bytes of UTF-8.
     Later versions may add fields to answers, which clients must ignore.
 servers:
   - {url: "https://checkrein.checkrein-system.svc", description: In a cluster}

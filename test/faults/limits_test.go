@@ -38,6 +38,7 @@ var everyCall = map[string]limit{
 	"size":     {func(n int) request { return with(Plain, text(n), "") }, guard.MaxBodyBytes - 500, []int{guard.MaxBodyBytes, 7 << 20}, "(over|at most) 4 MiB"},
 	"depth":    {func(n int) request { return with(Plain, nested(n-2), "") }, 64, []int{65, 2_000_000}, "6[45] deep|max depth"},
 	"digits":   {func(n int) request { return with(Plain, strings.Repeat("7", n), "") }, 100, []int{101, 4_000_000}, "over 100 digits"},
+	"extremes": {func(n int) request { return with(Plain, "["+list(n, "5e-324")+"]", "") }, 1000, []int{1001, 500_000}, "over 1000 numbers"},
 	"exponent": {func(n int) request { return with(Plain, fmt.Sprint("1e", n), "") }, 400, []int{401, -401, 1 << 62}, "exponent beyond 400"},
 }
 

@@ -34,6 +34,7 @@ var refused = map[string]struct{ body, cause string }{
 	"too deep":            {nested(65), "nested more than 64"},
 	"too many digits":     {withArg("0." + strings.Repeat("1", 100)), "over 100 digits"},
 	"large exponent":      {withArg("1e401"), "exponent beyond 400"},
+	"many extremes":       {withArg("[" + strings.Repeat("5e-324,1e309,", 500) + "1e201]"), "over 1000 numbers"},
 	"small exponent":      {withArg("1e-9223372036854775808"), "exponent beyond 400"},
 	"too large":           {withArg(`"` + strings.Repeat("a", 4<<20) + `"`), "over 4 MiB"},
 	"long name":           {`{"tool":"` + strings.Repeat("a", 257) + `"}`, "longer than 256"},

@@ -19,7 +19,15 @@ import (
 type reader struct {
 	buffer bytes.Buffer
 	tokens jsontext.Decoder
+	// extremes counts the numbers so far whose exponent is beyond extremeExponent.
+	extremes int
 }
+
+// Rego turns every number into a float, which near the ends of a float's range takes a thousand times as long.
+const (
+	extremeExponent = 200
+	mostExtremes    = 1000
+)
 
 var readers = sync.Pool{New: func() any { return new(reader) }}
 
@@ -53,6 +61,7 @@ func read(text []byte, visit visitor) error {
 	defer readers.Put(r)
 	r.buffer = *bytes.NewBuffer(text) // the decoder reads a Buffer in place
 	r.tokens.Reset(&r.buffer)
+	r.extremes = 0
 
 	if token, err := r.tokens.ReadToken(); err != nil {
 		return syntaxProblem(err)
@@ -147,8 +156,15 @@ func (r *reader) number(text string) (any, error) {
 	mantissa := text
 	if i := strings.IndexAny(text, "eE"); i >= 0 {
 		mantissa = text[:i]
-		if exponent, err := strconv.Atoi(text[i+1:]); err != nil || exponent > guard.MaxExponent || exponent < -guard.MaxExponent {
+		exponent, err := strconv.Atoi(strings.TrimPrefix(text[i+1:], "-"))
+		if err != nil || exponent > guard.MaxExponent {
 			return nil, invalid("the number at %s has an exponent beyond %d", r.place(), guard.MaxExponent)
+		}
+		if exponent > extremeExponent {
+			r.extremes++
+		}
+		if r.extremes > mostExtremes {
+			return nil, invalid("over %d numbers have an exponent beyond %d: send them as strings", mostExtremes, extremeExponent)
 		}
 	}
 	if len(mantissa)-strings.Count(mantissa, "-")-strings.Count(mantissa, ".") > guard.MaxDigits {
