@@ -230,12 +230,10 @@ func TestTheLargestBodiesAtOnceStayUnderTheMemoryCap(t *testing.T) {
 						t.Fatalf("want a verdict or a 429: %.400s", answer)
 					}
 				}
-				// Bodies that arrive together can leave none the room to be decoded.
-				if verdicts == 0 {
-					if answer := send(t.Context(), largest); !strings.Contains(answer, `"verdict"`) {
-						t.Errorf("alone, want a verdict: %.400s", answer)
-					}
-				}
+				// Bodies that arrive together can leave none the room to be decoded, and a proxy's reports may still be on their way.
+				apiserver.Eventually(t, "one gets a verdict", func() bool {
+					return verdicts > 0 || strings.Contains(send(t.Context(), largest), `"verdict"`)
+				})
 				wantAllowed(t, send, small)
 				c.logMemory(t)
 			})

@@ -8,8 +8,10 @@ import (
 	"net/http"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
+	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 
 	"checkrein.dev/checkrein/api/guard"
@@ -49,12 +51,14 @@ type Options struct {
 type checker struct {
 	Options
 	lobby lobby
+	// refusals keeps a flood from writing a line for every check.
+	refusals rate.Sometimes
 }
 
 // NewServer returns a gRPC server for envoy.service.auth.v3.Authorization.
 func NewServer(options Options, grpcOptions ...grpc.ServerOption) *grpc.Server {
 	options.Log = cmp.Or(options.Log, slog.Default())
-	c := &checker{Options: options, lobby: newLobby()}
+	c := &checker{Options: options, lobby: newLobby(), refusals: rate.Sometimes{First: 100, Interval: time.Second}}
 	server := grpc.NewServer(append(grpcOptions,
 		// A body just over the limit must still get an answer, since Envoy can be set to allow what gets none.
 		grpc.MaxRecvMsgSize(2*mcp.MaxMessageBytes),
@@ -146,6 +150,6 @@ func (c *checker) judge(ctx context.Context, caller record.Caller, message *mcp.
 }
 
 func (c *checker) refuse(refusal *mcp.Refusal) *authv3.CheckResponse {
-	c.Log.Warn("ext_authz refused a request", "status", refusal.Status, "reason", refusal.Reason)
+	c.refusals.Do(func() { c.Log.Warn("ext_authz refused a request", "status", refusal.Status, "reason", refusal.Reason) })
 	return deny(refusal.Status, refusal.Body())
 }
