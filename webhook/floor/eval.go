@@ -1,6 +1,7 @@
 package floor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,11 +42,8 @@ func (m *Module) Eval(input Input, now time.Time) ([]Finding, error) {
 	var findings []Finding
 	for i, verdict := range compiled.verdicts {
 		set := computed.sets[i]
-		if set == nil && err == nil {
-			err = fmt.Errorf("the evaluator did not compute %s", verdict)
-		}
 		if set == nil {
-			break
+			return findings, cmp.Or(err, fmt.Errorf("the evaluator did not compute %s", verdict))
 		}
 		for _, member := range set.Value.(ast.Set).Slice() {
 			findings = append(findings, newFinding(verdict, member))
