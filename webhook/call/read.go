@@ -23,7 +23,7 @@ type reader struct {
 	extremes int
 }
 
-// Rego turns every number into a float, which near the ends of a float's range takes a thousand times as long.
+// Rego turns every number into a float, which near the ends of a float's range takes tens of microseconds each.
 const (
 	extremeExponent = 200
 	mostExtremes    = 1000
